@@ -1,0 +1,1 @@
+"""The pemwatch command: one thin module a subcommand."""

@@ -1,0 +1,89 @@
+"""The `pemwatch` command. A subcommand's module is imported only when it runs, which keeps --help quick."""
+
+import importlib
+import sys
+from typing import Any
+
+import click
+
+COMMANDS = {
+    "demo": "Watch a simulated fleet on a live page.",
+    "diagnose": "Find the incidents in log files.",
+    "init": "Draft a profile of your plant from its logs.",
+    "train": "Train a model on logs.",
+    "evaluate": "Score a model on labelled logs.",
+    "worker": "Diagnose the readings on Kafka.",
+    "replay": "Send logs to Kafka.",
+    "watch": "Follow alerts or diagnoses.",
+    "stack": "Forget a retired stack, or reset one after maintenance.",
+    "simulate": "Write simulated logs.",
+    "dataset": "Fetch a public data set.",
+    "export": "Write a past incident as a log.",
+    "provision": "Create the topics, the database and the dashboards.",
+    "services": "Run Kafka and InfluxDB on this machine.",
+    "bridge": "Carry readings from MQTT to Kafka.",
+    "schema": "Print the JSON Schema of a message.",
+}
+EXTRAS = {
+    **dict.fromkeys(["torch", "onnx", "sklearn", "scipy", "cmaes"], "train"),
+    **dict.fromkeys(["grafana_client", "grafana_foundation_sdk"], "grafana"),
+}
+INTERRUPTED = 130
+
+
+class LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = getattr(importlib.import_module(f".{cmd_name}", __package__), cmd_name)
+        for option in command.params:
+            if isinstance(option, click.Option) and option.envvar is None:
+                option.envvar = "PEMWATCH_" + max(option.opts, key=len).strip("-").replace("-", "_").upper()
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            sys.exit(INTERRUPTED)
+        except BrokenPipeError:
+            raise  # click ends quietly
+        except Exception as error:
+            if advice := _explain(error):
+                raise click.ClickException(advice) from error
+            raise
+
+
+def _explain(error: Exception) -> str | None:
+    """One line for a user's mistake; None for a fault of ours, which keeps its traceback."""
+    from ..models.errors import PemwatchError
+
+    match error:
+        case PemwatchError():
+            return str(error)
+        case click.UsageError(ctx=click.Context() as ctx):
+            error.message += f" (see `{ctx.command_path} --help`)"
+            error.ctx = None  # or click prints the usage above it
+        case ModuleNotFoundError(name=str(name)) if extra := EXTRAS.get(name.partition(".")[0]):
+            return f'this needs the "{extra}" extra: run pip install ".[{extra}]" in the pemwatch folder'
+        case OSError(filename=str(path), strerror=str(reason)):
+            return f"{path}: {reason}"
+        case _:
+            pass
+    return None
+
+
+@click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.version_option(package_name="pemwatch")
+def main() -> None:
+    """A real-time fault monitor for PEM fuel cell fleets. Start with `pemwatch demo`.
+
+    Every option is also an environment variable: --broker is PEMWATCH_BROKER.
+    """

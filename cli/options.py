@@ -1,0 +1,24 @@
+"""Options that many commands share."""
+
+from pathlib import Path
+
+import click
+
+model_option = click.option(
+    "--model", default="ec100", metavar="BUNDLE", help="A file made by `train`, or ec100 or lc60."
+)
+every_option = click.option(
+    "--every",
+    default=10,
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Publish a diagnosis every N samples, and at each change.",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, a message a line.")
+force_option = click.option("--force", is_flag=True, help="Overwrite the output if it exists.")
+report_option = click.option(
+    "--report",
+    type=click.Path(path_type=Path),
+    metavar="OUT.html",
+    help="Also write a self-contained report.",
+)

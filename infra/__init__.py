@@ -1,0 +1,1 @@
+"""What pemwatch runs on: local servers, provisioning and dashboards."""

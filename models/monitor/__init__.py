@@ -1,0 +1,1 @@
+"""The engine that turns readings into diagnoses, alerts and rejections."""

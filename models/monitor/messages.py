@@ -1,0 +1,134 @@
+"""What the monitor gives out. These are the JSON messages on the topics, and the source of their schemas."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from hashlib import blake2b
+from typing import Literal
+
+import msgspec
+from msgspec import UNSET, UnsetType
+
+from ..profile import Severity
+
+VERSION = 1
+EPOCH = datetime.fromtimestamp(0, UTC)
+MILLISECOND = timedelta(milliseconds=1)
+
+Status = Literal["healthy", "fault", "anomaly", "off", "no_data"]
+
+
+class Output(msgspec.Struct, kw_only=True, tag_field="type", gc=False):
+    version: int = VERSION
+    id: str  # the same whenever the same input is processed again
+    replay: str | UnsetType = UNSET  # the name of the run, in a replay
+
+
+class WfaView(msgspec.Struct, gc=False):
+    """The network's answer. The three series have 30 bins over the window, oldest first."""
+
+    probabilities: dict[str, float]
+    attention: list[float]
+    amplitude: list[float]
+    change: list[float]
+
+
+class FiredRule(msgspec.Struct, gc=False):
+    rule: str  # in words
+    weight: float
+
+
+class RulesView(msgspec.Struct, gc=False):
+    beliefs: dict[str, float]
+    ignorance: float
+    fired: list[FiredRule]  # the strongest few
+
+
+class BaselineView(msgspec.Struct, gc=False):
+    """A score of 1 or more is a departure from healthy running."""
+
+    score: float
+    expected: dict[str, float | None]
+
+
+class Quality(msgspec.Struct, gc=False):
+    window: float  # how full the window is, 0 to 1
+    filled: int  # samples in the window that stand in for lost readings
+    duplicates: int  # the stack's repeated readings so far
+    missing: list[str]  # sensors with no valid value in this reading
+    load_known: bool  # False: the load is outside the range that the baseline was trained on
+
+
+class Diagnosis(Output, kw_only=True, tag="diagnosis"):
+    """The state of one stack at one reading. A view with no answer is null."""
+
+    stack: str
+    time: datetime
+    count: int  # the stack's readings so far
+    status: Status
+    label: str | None
+    confidence: float
+    sensors: list[str]  # the leading ones, strongest first
+    values: dict[str, float | None]
+    wfa: WfaView | None
+    rules: RulesView | None
+    baseline: BaselineView | None
+    quality: Quality
+    model: str
+    row: int | UnsetType = UNSET  # of the log, in `diagnose`
+
+
+class Alert(Output, kw_only=True, tag="alert"):
+    """An incident has opened or resolved; both alerts carry the same `incident`."""
+
+    stack: str
+    time: datetime
+    incident: str
+    event: Literal["opened", "resolved"]
+    label: str  # a fault state, or anomaly, sensor_problem, no_data, late_readings, readings_lost
+    severity: Severity
+    sensors: list[str]
+    start: datetime
+    end: datetime | None
+    evidence: str
+    advice: str
+    row: int | UnsetType = UNSET
+
+
+class Rejection(Output, kw_only=True, tag="rejection"):
+    """A message, or one reading in it, that could not be diagnosed."""
+
+    time: datetime  # when the broker took it
+    stack: str | None
+    reason: str
+    partition: int
+    offset: int
+    original: str  # the first 4 kB
+    row: int | UnsetType = UNSET
+
+
+Message = Diagnosis | Alert | Rejection
+
+
+@dataclass
+class Outputs:
+    """Each list keeps each stack's messages in order."""
+
+    diagnoses: list[Diagnosis] = field(default_factory=list[Diagnosis])
+    alerts: list[Alert] = field(default_factory=list[Alert])
+    rejections: list[Rejection] = field(default_factory=list[Rejection])
+
+    def __iter__(self) -> Iterator[Message]:
+        return iter([*self.diagnoses, *self.alerts, *self.rejections])
+
+
+def output_id(*parts: str | int | None) -> str:
+    return blake2b(repr(parts).encode(), digest_size=12).hexdigest()
+
+
+def to_time(epoch_ms: int) -> datetime:
+    return EPOCH + epoch_ms * MILLISECOND
+
+
+def to_epoch_ms(time: datetime) -> int:
+    return (time - EPOCH) // MILLISECOND

@@ -1,0 +1,173 @@
+"""A profile describes a kind of plant: its sensors, its states and what is known of its faults."""
+
+import tomllib
+from collections import Counter
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+import msgspec
+import numpy as np
+from msgspec import Meta
+
+from .arrays import Bools, Floats
+from .errors import PemwatchError
+
+BUILT_IN = Path(__file__).parent / "profiles"
+
+Name = Annotated[str, Meta(pattern=r"^[a-z][a-z0-9_]*\Z", max_length=64)]
+Samples = Annotated[int, Meta(ge=1, le=100_000)]
+Severity = Literal["info", "warning", "critical"]
+
+
+class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """A table of the TOML file."""
+
+
+class Sensor(Section, frozen=True):
+    name: Name
+    unit: str = ""
+    aliases: tuple[str, ...] = ()  # other column names in logs
+    valid: tuple[float, float] | None = None  # a value outside is a sensor problem
+
+
+class State(Section, frozen=True):
+    name: Name
+    fault: bool = False
+    severity: Severity = "warning"
+    advice: str = ""
+
+
+class Running(Section, frozen=True):
+    """The plant runs while this sensor reads above this value."""
+
+    sensor: Name
+    above: float
+
+
+class Attribute(Section, frozen=True):
+    """An input of the rule base: a sensor, or its difference from or ratio to another."""
+
+    name: Name
+    sensor: Name
+    levels: dict[str, float]  # reference values, rising
+    minus: Name | None = None
+    over: Name | None = None
+
+
+class Rule(Section, frozen=True):
+    """An expert rule: at these attribute levels, rank the states, 1 being the likeliest."""
+
+    when: dict[str, str]
+    rank: dict[str, Annotated[int, Meta(ge=1)]]
+
+
+class Timing(Section, frozen=True):
+    """How many samples in a row it takes for something to count."""
+
+    fault_after: Samples = 5
+    anomaly_after: Samples = 3
+    clear_after: Samples = 3  # the status turns healthy, or off
+    resolve_after: Samples = 60  # the incident ends
+    sensor_after: Samples = 30
+    lateness: Samples = 10  # how long readings wait for a hole before them to fill
+    silence: Samples = 60
+
+
+class Profile(Section, frozen=True, dict=True):
+    name: Annotated[str, Meta(min_length=1, max_length=128)]
+    sensors: Annotated[tuple[Sensor, ...], Meta(min_length=1, max_length=1000)]
+    period_s: Annotated[float, Meta(ge=0.001, le=86_400)] = 1.0
+    window: Annotated[int, Meta(ge=4, le=10_000)] = 300
+    description: str = ""
+    load: Name | None = None  # the sensor that the others follow
+    running: Running | None = None  # None: always
+    states: tuple[State, ...] = ()
+    attributes: tuple[Attribute, ...] = ()
+    rules: tuple[Rule, ...] = ()
+    timing: Timing = Timing()
+
+    def __post_init__(self) -> None:
+        for mistake in self._mistakes():
+            raise ValueError(mistake)
+
+    @classmethod
+    def read(cls, source: str | Path) -> Self:
+        """Read a TOML file, or a built-in profile by its name."""
+        built_in = {path.stem: path for path in BUILT_IN.glob("*.toml")}
+        path = built_in.get(str(source), Path(source))
+        if not path.is_file():
+            known = ", ".join(sorted(built_in))
+            raise PemwatchError(f"no profile at {source}: give a TOML file, or one of {known}")
+        try:
+            return msgspec.convert(tomllib.loads(path.read_text("utf-8-sig")), cls)
+        except UnicodeDecodeError as error:
+            raise PemwatchError(f"{path} is not UTF-8 text: save the profile as UTF-8") from error
+        except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
+            raise PemwatchError(f"{path}: {error}") from error
+
+    @cached_property
+    def sensor_names(self) -> list[str]:
+        return [sensor.name for sensor in self.sensors]
+
+    @cached_property
+    def state_names(self) -> list[str]:
+        return [state.name for state in self.states]
+
+    @property
+    def period_ms(self) -> float:
+        return self.period_s * 1000
+
+    @cached_property
+    def _valid_ranges(self) -> Floats:
+        any_plant = (-1e15, 1e15)  # squares still fit float32
+        return np.array([sensor.valid or any_plant for sensor in self.sensors]).T
+
+    def valid_only(self, values: Floats) -> Floats:
+        """(..., sensors) with NaN for each value outside its sensor's valid range."""
+        low, high = self._valid_ranges
+        return np.where((values >= low) & (values <= high), values, np.nan)
+
+    def is_running(self, values: Floats) -> Bools:
+        """(..., sensors) to (...). A plant that might be running counts as running."""
+        if self.running is None:
+            return np.ones(values.shape[:-1], bool)
+        return ~(values[..., self.sensor_names.index(self.running.sensor)] <= self.running.above)
+
+    def _mistakes(self) -> Iterable[str]:
+        levels = {attribute.name: attribute.levels for attribute in self.attributes}
+        yield from _repeats("sensors", self.sensor_names)
+        yield from _repeats("states", self.state_names)
+        yield from _repeats("attributes", [attribute.name for attribute in self.attributes])
+        yield from _strangers("load", [self.load], self.sensor_names)
+        yield from _strangers("running", [self.running and self.running.sensor], self.sensor_names)
+        for sensor in self.sensors:
+            if sensor.valid and not sensor.valid[0] < sensor.valid[1]:
+                yield f"sensor {sensor.name}: write valid as [lowest, highest]"
+        for attribute in self.attributes:
+            place = f"attribute {attribute.name}"
+            yield from _strangers(
+                place, [attribute.sensor, attribute.minus, attribute.over], self.sensor_names
+            )
+            if attribute.minus and attribute.over:
+                yield f"{place}: give minus or over, not both"
+            if len(attribute.levels) < 2 or not (np.diff(list(attribute.levels.values())) > 0).all():
+                yield f"{place}: give two or more levels, in rising order"
+        for number, rule in enumerate(self.rules, 1):
+            place = f"rule {number}"
+            if not rule.rank:
+                yield f"{place}: rank at least one state"
+            yield from _strangers(place, rule.rank, self.state_names)
+            yield from _strangers(place, rule.when, list(levels))
+            for name, level in rule.when.items():
+                yield from _strangers(f"{place}, {name}", [level], list(levels[name]))
+
+
+def _repeats(place: str, names: list[str]) -> Iterable[str]:
+    return (f"{place}: {name} is there twice" for name, count in Counter(names).items() if count > 1)
+
+
+def _strangers(place: str, names: Iterable[str | None], known: list[str]) -> Iterable[str]:
+    choices = ", ".join(known)
+    return (f"{place}: {name!r} is not one of {choices}" for name in names if name and name not in known)

@@ -1,0 +1,1 @@
+"""The three views of a stack, and their fusion."""

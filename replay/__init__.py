@@ -1,0 +1,1 @@
+"""Sources of recordings, and the replayer that sends them to Kafka."""

@@ -1,0 +1,1 @@
+"""Lumped physical models of fuel cell plants."""

@@ -1,0 +1,1 @@
+"""The Faust apps that run the monitor and its sinks on Kafka."""

@@ -1,0 +1,1 @@
+"""InfluxDB, Alertmanager and MQTT."""
