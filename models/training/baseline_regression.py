@@ -1,0 +1,48 @@
+"""Regressing one sensor on the load, with as few terms as do the job."""
+
+import numpy as np
+
+from ..arrays import Floats
+from ..views.baseline import KNOTS
+from ..views.load_history import LAGS
+
+FOLDS = 5
+STRETCHES = 20  # whole stretches are held out, as neighbouring rows would give each other away
+GAIN = 0.9  # more terms must cut the held-out error to this share
+RIDGE = 1e-5
+OUTLIER = 3  # deviations beyond which a row counts for less
+
+_knot, _lag = np.divmod(np.arange(KNOTS * LAGS), LAGS)
+# A constant, a line, a curve, the curve with linear lags, and a curve for each lag.
+MODELS = [_knot < 0, (_knot == 0) & (_lag == 0), _lag == 0, (_knot == 0) | (_lag == 0), _knot >= 0]
+
+
+def regress(terms: Floats, values: Floats) -> tuple[float, Floats]:
+    """The level and (F,) slopes of (N,) values on (N, F) terms of about unit size."""
+    design = np.column_stack([np.ones(len(values)), terms])
+    centre = float(np.median(values))
+    values = values - centre
+    folds = np.arange(len(values)) * STRETCHES // len(values) % FOLDS
+    parts = [(design[folds == fold], values[folds == fold]) for fold in range(FOLDS)]
+    grams, moments = np.array([x.T @ x for x, _ in parts]), np.array([x.T @ y for x, y in parts])
+    best_error, best = np.inf, MODELS[0]
+    for model in MODELS:
+        fits = [_solve(grams.sum(0) - grams[k], moments.sum(0) - moments[k], model) for k in range(FOLDS)]
+        error = sum(np.abs(y - x @ fit).sum() for (x, y), fit in zip(parts, fits, strict=True))
+        if error < GAIN * best_error:
+            best_error, best = error, model
+    fit = _solve(grams.sum(0), moments.sum(0), best)
+    for _ in range(2):  # Huber's reweighting
+        errors = np.abs(values - design @ fit)
+        bound = OUTLIER * errors.mean() + 1e-30
+        weighted = design.T * (bound / np.maximum(errors, bound))
+        fit = _solve(weighted @ design, weighted @ values, best)
+    return centre + fit[0], fit[1:]
+
+
+def _solve(gram: Floats, moment: Floats, model: np.typing.NDArray[np.bool_]) -> Floats:
+    used = np.append(True, model)
+    ridge = np.diag(np.append(1e-12, np.full(model.sum(), RIDGE * gram[0, 0] + 1e-12)))
+    fit = np.zeros(len(moment))
+    fit[used] = np.linalg.solve(gram[np.ix_(used, used)] + ridge, moment[used])
+    return fit
