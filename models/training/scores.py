@@ -24,7 +24,7 @@ class CalibrationBin(msgspec.Struct):
 
 
 class Scores(msgspec.Struct):
-    """`macro_f1` is over the states that occur. `confusion` is [true][predicted], then a column for no label."""
+    """`macro_f1` is over the states that occur. `confusion` is [true][predicted, then no label]."""
 
     macro_f1: float
     accuracy: float

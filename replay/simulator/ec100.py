@@ -88,7 +88,7 @@ class Ec100(Plant):
         return self._hydrogen() | self._air(change_a) | self._water_supply() | self._heat()
 
     def _hydrogen(self) -> dict[str, Floats]:
-        """The regulator droops with the flow it passes, be that consumed or leaked, and lags a rise in load."""
+        """The regulator droops with the flow it passes, consumed or leaked, and lags a rise in load."""
         current_a = self._current_a
         self._regulated_a = np.minimum(self.lag(self._regulated_a, current_a, self._regulator_s), current_a)
         leak_mbar = self._fault_share * self.fault("hydrogen_leak", size=(45, 300), growth_s=(5, 60))
@@ -136,7 +136,7 @@ class Ec100(Plant):
         viscosity = 1 - 0.011 * (tank_c - 33)
         drop_mbar = (self._injector_mbar + 3 * self._drift[3]) * viscosity * share**1.4
         flow_noise = np.array([[2.2], [1.0]]) * self._noise * np.sqrt(share)
-        pressure_mbar = self.sense(self._ambient_mbar - 4 + drop_mbar, 2 * self._noise, 4)
+        pressure_mbar = self.sense(self._ambient_mbar - 4 + drop_mbar, 1.7 * self._noise, 4)
         return {
             **_sides("primary_water_inlet_flow", np.maximum(self.sense(self._water, flow_noise, 2), 0)),
             **_sides("primary_water_inlet_pressure", pressure_mbar),
