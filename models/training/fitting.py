@@ -1,0 +1,70 @@
+"""Training the network."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import nn
+
+from ..profile import Profile
+from ..recording import Recording
+from ..views.wfa import Wfa
+from .examples import Disturbances, Examples
+from .export import export
+from .network import SMALL, Network, Size
+
+Progress = Callable[[float], None]
+
+
+@dataclass(frozen=True)
+class Schedule:
+    updates: int = 4000  # at most
+    epochs: float = 40  # at most
+    batch: int = 128
+    learning_rate: float = 0.01
+    weight_decay: float = 0.05
+    disturbances: Disturbances = Disturbances()  # noqa: RUF009 (frozen)
+
+
+DEFAULT = Schedule()
+
+
+def fit_network(
+    recordings: Sequence[Recording],
+    profile: Profile,
+    *,
+    seed: int = 0,
+    progress: Progress | None = None,
+    size: Size = SMALL,
+    schedule: Schedule = DEFAULT,
+) -> Wfa:
+    """A window's label is its last sample's. Unlabelled and switched-off samples are not trained on."""
+    examples = Examples(recordings, profile, size.edges(profile.window))
+    torch.manual_seed(seed)
+    network = Network(examples.steps, len(profile.states), size)
+    train(network, examples, schedule, seed, progress)
+    return export(network, examples.steps, profile)
+
+
+def train(
+    model: nn.Module, examples: Examples, schedule: Schedule, seed: int, progress: Progress | None = None
+) -> None:
+    """Fit any model from steps (n, T, S) to logits (n, K), on a GPU if there is one."""
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    random = np.random.default_rng(seed)
+    updates = max(10, min(schedule.updates, round(schedule.epochs * len(examples) / schedule.batch)))
+    model.to(device).train()
+    optimizer = torch.optim.AdamW(model.parameters(), weight_decay=schedule.weight_decay, fused=True)
+    for update in range(updates):
+        done = (update + 0.5) / updates
+        optimizer.param_groups[0]["lr"] = schedule.learning_rate * min(done / 0.05, (1 - done) / 0.95)
+        batch = examples.draw(schedule.batch, schedule.disturbances, random)
+        steps, states = (torch.as_tensor(part, device=device) for part in batch)
+        optimizer.zero_grad()
+        nn.functional.cross_entropy(model(steps), states).backward()
+        nn.utils.clip_grad_norm_(model.parameters(), 1.0, foreach=True)
+        optimizer.step()
+        if progress:
+            progress((update + 1) / updates)
+    model.cpu().eval()

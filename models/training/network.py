@@ -1,0 +1,96 @@
+"""The CNN, BiLSTM and waveform fault attention (WFA) network in PyTorch. Equations are the WFA paper's."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ..arrays import Ints
+from ..views.steps import Steps
+
+POOL = 2
+SQUASH_SCALES = (2.0, 20.0)
+
+
+@dataclass(frozen=True)
+class Size:
+    filters: int
+    units: int
+    heads: int
+    steps: int | None  # how many spans a window is averaged into; None keeps every sample
+    dropout: float = 0.1
+
+    def edges(self, window: int) -> Ints:
+        """(T + 1,) spans that lengthen with age, so that the newest samples stay sharp."""
+        count = min(self.steps or window, window) // POOL * POOL
+        spare = window - count if self.steps else 0
+        index = np.arange(count, -1, -1)
+        return window - index - np.rint(spare * (index / count) ** 3).astype(int)
+
+
+SMALL = Size(filters=32, units=16, heads=2, steps=20)
+PUBLISHED = Size(filters=64, units=64, heads=4, steps=None)
+SIZES = {"small": SMALL, "published": PUBLISHED}
+
+
+class Inputs(nn.Module):
+    """(n, T, S) to (n, T, 2 S): each sensor, and its departure from the healthy relations between sensors.
+
+    Both are squashed, so that neither a gross fault nor a once constant sensor drowns the rest.
+    """
+
+    mixing: Tensor
+
+    def __init__(self, steps: Steps) -> None:
+        super().__init__()
+        variances, axes = np.linalg.eigh(steps.covariance)
+        whitening = axes / np.sqrt(variances) @ axes.T
+        self.register_buffer("mixing", torch.tensor(np.hstack([np.eye(len(axes)), whitening])).float())
+        self.width = 2 * len(axes)
+
+    def forward(self, steps: Tensor) -> Tensor:
+        near, far = (torch.tanh(steps @ (self.mixing / scale)) for scale in SQUASH_SCALES)
+        return near + far
+
+
+class Convolution(nn.Sequential):
+    """(n, T, C) to (n, T / 2, filters), Eq. 3 to 7."""
+
+    def __init__(self, width: int, size: Size) -> None:
+        super().__init__()
+        self.kernel = nn.Conv1d(width, size.filters, 3, padding=1, bias=False)
+        self.norm = nn.BatchNorm1d(size.filters)
+        self.pool = nn.Sequential(nn.MaxPool1d(POOL), nn.ReLU(), nn.Dropout(size.dropout))
+
+    def forward(self, input: Tensor) -> Tensor:
+        return super().forward(input.mT).mT
+
+
+class Network(nn.Module):
+    def __init__(self, steps: Steps, states: int, size: Size = SMALL) -> None:
+        super().__init__()
+        width = 2 * size.units
+        self.inputs = Inputs(steps)
+        self.convolution = Convolution(self.inputs.width, size)
+        self.lstm = nn.LSTM(size.filters, size.units, batch_first=True, bidirectional=True)
+        self.amplitude = nn.Linear(width, 1)
+        self.change = nn.Linear(width, 1)
+        self.attention = nn.MultiheadAttention(width, size.heads, batch_first=True)
+        self.head = nn.Linear(width, states)
+        for gate in (self.amplitude, self.change):
+            nn.init.constant_(gate.bias, 2)  # open at first, so that the gradient reaches the layers below
+
+    def forward(self, steps: Tensor) -> Tensor:
+        """(n, T, S) to logits (n, K)."""
+        return self.explained(steps)[0]
+
+    def explained(self, steps: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """Logits (n, K), then the attention received and the two gates, each (n, T / 2)."""
+        hidden = self.lstm(self.convolution(self.inputs(steps)))[0]  # Eq. 8 to 16
+        amplitude = self.amplitude(hidden.abs()).sigmoid()  # Eq. 18
+        differences = hidden - torch.cat([hidden[:, :1], hidden[:, :-1]], dim=1)  # Eq. 19, looking back
+        change = self.change(differences.abs()).sigmoid()  # Eq. 20
+        gated = amplitude * change * hidden  # Eq. 21, 22
+        attended, weights = self.attention(gated, gated, gated)  # Eq. 23
+        return self.head(attended.mean(dim=1)), weights.mean(dim=1), amplitude[..., 0], change[..., 0]

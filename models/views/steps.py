@@ -1,0 +1,85 @@
+"""What the network sees of a window: each sensor's scaled mean over a few spans of time, with no gaps."""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from ..arrays import Bools, Floats, Ints
+
+LIMIT = 1e4  # in healthy deviations: far beyond what the network tells apart, far below overflow
+
+
+@dataclass(frozen=True, eq=False)
+class Steps:
+    edges: Ints  # (T + 1,) step t spans the samples edges[t] to edges[t + 1]
+    center: Floats  # (S,) the healthy mean and deviation, Eq. 2
+    scale: Floats  # (S,)
+    covariance: Floats  # (S, S) of healthy samples, once scaled
+
+    def __call__(self, windows: Floats) -> Floats:
+        """(n, W, S) with NaN where missing, to float32 (n, T, S) with none."""
+        with np.errstate(invalid="ignore", over="ignore"):
+            # One small product a window, so that no row depends on its batch.
+            means = windows.copy() if self._is_unpooled else self.pooling @ windows
+            if np.isfinite(means).all():
+                return self.scaled(means)
+            rows, sensors = np.nonzero(~np.isfinite(means).all(axis=1))
+            means[rows, :, sensors] = self._means_across_gaps(windows[rows, :, sensors])
+        return self.imputed(self.scaled(means))
+
+    @cached_property
+    def pooling(self) -> Floats:
+        """(T, W) the weight of each sample in each step."""
+        samples = np.arange(self.edges[-1])
+        inside = (self.edges[:-1, None] <= samples) & (samples < self.edges[1:, None])
+        return (inside / np.diff(self.edges)[:, None]).astype(np.float32)
+
+    def scaled(self, means: Floats) -> Floats:
+        """(n, T, S), in place."""
+        center, factor = self._tiled_scaling
+        means -= center
+        means *= factor
+        return means.clip(-LIMIT, LIMIT, out=means)
+
+    def imputed(self, steps: Floats) -> Floats:
+        """(n, T, S), in place: a sensor with a NaN becomes what the others imply on a healthy plant."""
+        missing = np.isnan(steps).any(axis=1)
+        rows_by_pattern: dict[bytes, list[int]] = {}
+        for row in np.flatnonzero(missing.any(axis=1)).tolist():
+            rows_by_pattern.setdefault(missing[row].tobytes(), []).append(row)
+        for rows in rows_by_pattern.values():
+            steps[rows] = self.implied(steps[rows], missing[rows[0]])
+        return steps
+
+    def implied(self, steps: Floats, missing: Bools) -> Floats:
+        """(..., S) with the `missing` (S,) sensors at their healthy mean given the rest."""
+        return np.where(missing, np.float32(0), steps) @ _regression(self, missing.tobytes())
+
+    @property
+    def _is_unpooled(self) -> bool:
+        return len(self.edges) - 1 == self.edges[-1]
+
+    @cached_property
+    def _tiled_scaling(self) -> Floats:
+        """(2, T, S), as NumPy is slow to broadcast along a short axis."""
+        scaling = np.array([self.center, 1 / self.scale], np.float32)
+        return scaling[:, None].repeat(len(self.edges) - 1, axis=1)
+
+    def _means_across_gaps(self, traces: Floats) -> Floats:
+        """(m, W) to (m, T). An empty step takes the trace's mean; an empty last step drops the trace."""
+        known = np.isfinite(traces)
+        sums = np.add.reduceat(np.where(known, traces, 0), self.edges[:-1], axis=1)
+        counts = np.add.reduceat(known, self.edges[:-1], axis=1, dtype=np.float32)
+        overall = sums.sum(axis=1, keepdims=True) / counts.sum(axis=1, keepdims=True)
+        return np.where(counts[:, -1:] > 0, np.where(counts > 0, sums / counts, overall), np.nan)
+
+
+@lru_cache(maxsize=64)
+def _regression(steps: Steps, pattern: bytes) -> Floats:
+    """(S, S) that keeps the known sensors and predicts the missing ones from them."""
+    missing = np.frombuffer(pattern, bool)
+    known = steps.covariance[~missing]
+    matrix = np.diag(~missing).astype(np.float32)
+    matrix[np.ix_(~missing, missing)] = np.linalg.solve(known[:, ~missing], known[:, missing])
+    return matrix
