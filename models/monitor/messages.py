@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from hashlib import blake2b
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import msgspec
 from msgspec import UNSET, UnsetType
@@ -110,6 +110,14 @@ class Rejection(Output, kw_only=True, tag="rejection"):
 Message = Diagnosis | Alert | Rejection
 
 
+class StackKey(NamedTuple):
+    """State follows the partition that a stack's readings come on."""
+
+    partition: int
+    replay: str | None
+    name: str
+
+
 @dataclass
 class Outputs:
     """Each list keeps each stack's messages in order."""
@@ -117,6 +125,7 @@ class Outputs:
     diagnoses: list[Diagnosis] = field(default_factory=list[Diagnosis])
     alerts: list[Alert] = field(default_factory=list[Alert])
     rejections: list[Rejection] = field(default_factory=list[Rejection])
+    alerted: list[StackKey] = field(default_factory=list[StackKey])  # the stack behind each alert
 
     def __iter__(self) -> Iterator[Message]:
         return iter([*self.diagnoses, *self.alerts, *self.rejections])

@@ -1,0 +1,69 @@
+"""Asks the three views about a batch of samples, and has their answers judged."""
+
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ..arrays import Bools, Floats, Ints
+from ..bundle import Bundle
+from ..views.baseline import CLEAR, BaselineAnswer
+from ..views.fusion import Verdict, judge
+from ..views.rules import RulesAnswer
+from ..views.wfa import WfaAnswer
+from .windows import Windows
+
+WINDOWS_A_CALL = 64  # more leave the processor's cache, and ONNX Runtime keeps the memory
+LEADING = 3
+
+Answer = TypeVar("Answer", WfaAnswer, BaselineAnswer)
+
+
+@dataclass(frozen=True)
+class Answers:
+    """One row a sample. The network's rows mean something only where `full`."""
+
+    values: Floats  # (n, sensors), valid ones only
+    full: Bools
+    wfa: WfaAnswer | None
+    rules: RulesAnswer | None
+    baseline: BaselineAnswer | None
+    verdicts: list[Verdict]
+    confidence: Floats
+
+    def departing(self, index: int) -> list[int]:
+        """The sensors that are furthest from what is expected, if any is far."""
+        if self.baseline is None:
+            return []
+        distances = np.abs(self.baseline.departures[index])
+        furthest = np.argsort(-distances, kind="stable")[:LEADING]
+        return furthest[distances[furthest] >= CLEAR].tolist()
+
+
+def ask(
+    bundle: Bundle, windows: Windows, slots: Ints, positions: Ints, full: Bools, values: Floats
+) -> Answers:
+    network = bundle.wfa if full.any() else None
+    wfa_parts: list[WfaAnswer] = []
+    baseline_parts: list[BaselineAnswer] = []
+    for part in calls(len(slots)):
+        batch = windows.read(slots[part], positions[part])
+        if network:
+            wfa_parts.append(network.answer(batch))
+        if bundle.baseline:
+            baseline_parts.append(bundle.baseline.answer(batch, windows.memory[slots[part]]))
+    wfa, baseline = _joined(wfa_parts), _joined(baseline_parts)
+    rules = bundle.rules.answer(values) if bundle.rules else None
+    verdicts, confidence = judge(bundle.profile, bundle.signatures, values, full, wfa, rules, baseline)
+    return Answers(values, full, wfa, rules, baseline, verdicts, confidence)
+
+
+def calls(windows: int) -> list[slice]:
+    return [slice(start, start + WINDOWS_A_CALL) for start in range(0, windows, WINDOWS_A_CALL)]
+
+
+def _joined(parts: list[Answer]) -> Answer | None:
+    if len(parts) < 2:
+        return parts[0] if parts else None
+    columns: list[Any] = [np.concatenate(column) for column in zip(*parts, strict=True)]
+    return type(parts[0])(*columns)
