@@ -1,0 +1,91 @@
+"""The report of `diagnose` and `evaluate`: the live page's views of whole logs, in one file."""
+
+import gzip
+from base64 import b64encode
+from collections import defaultdict
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from ..models.bundle import Bundle
+from ..models.files import whole_file
+from ..models.monitor.messages import Outputs
+from ..models.recording import Recording
+from .document import render
+from .fleet import LIVE, FleetView
+from .rows import Json, significant
+from .thinning import Envelope
+
+HISTORY_BYTES = 6 << 20
+MOST_ROWS = 3000
+LABEL_CHANGES_KEPT = 2000
+
+
+class Report:
+    """Collects logs chunk by chunk in bounded memory, and then writes them as one HTML file."""
+
+    def __init__(self, bundle: Bundle, title: str) -> None:
+        """`title` names the logs."""
+        self._bundle = bundle
+        self._title = title
+        self._view = FleetView(bundle.profile, history_bytes=HISTORY_BYTES, most_rows=MOST_ROWS, whole=True)
+        self._envelopes: defaultdict[str, Envelope] = defaultdict(
+            lambda: Envelope(len(bundle.profile.sensors))
+        )
+        self._labels: defaultdict[str, list[tuple[int, str]]] = defaultdict(list)
+        self._readings = 0
+        self._points_each = MOST_ROWS
+
+    def add(self, outputs: Outputs, *recordings: Recording) -> None:
+        """What the monitor gave for these recordings, whose every reading the sensor charts then cover."""
+        self._view.update(outputs)
+        for recording in filter(len, recordings):
+            self._readings += len(recording)
+            values = self._bundle.profile.valid_only(recording.values)
+            self._envelopes[recording.stack].extend(recording.times, values)
+            self._note_labels(recording)
+        shares_shrank = self._points_each != self._view.rows_each
+        self._points_each = self._view.rows_each
+        for stack in self._envelopes if shares_shrank else {each.stack for each in filter(len, recordings)}:
+            if len(self._envelopes[stack].times) > self._points_each:
+                track = self._view.runs[LIVE].get(stack)
+                self._envelopes[stack].thin(self._points_each * 3 // 4, track.moments if track else [])
+
+    def write(self, path: Path, *, overwrite: bool = False, evaluation: object = None) -> None:
+        """With an `Evaluation`, the report opens on its scores."""
+        fleet = self._view.overview(limit=len(self._view.runs[LIVE]))
+        data = {
+            "fleet": fleet,
+            "readings": self._readings,
+            "model": {"name": self._bundle.name, "card": self._bundle.card},
+            "evaluation": evaluation,
+        }
+        # Each stack is unpacked only when it is opened.
+        blobs = {
+            f"stack-{place}": b64encode(gzip.compress(self._detail(stack["name"]), 6, mtime=0)).decode()
+            for place, stack in enumerate(fleet["stacks"])
+        }
+        with whole_file(path, overwrite=overwrite) as scratch:
+            scratch.write_text(render("report.js", self._title, self._bundle.profile, data, blobs), "utf-8")
+
+    def _note_labels(self, recording: Recording) -> None:
+        if (labels := recording.labels) is None:
+            return
+        changes = self._labels[recording.stack]
+        before = np.concatenate([[changes[-1][1] if changes else ""], labels[:-1]])
+        changed = np.flatnonzero(labels != before)[: max(LABEL_CHANGES_KEPT + 1 - len(changes), 0)]
+        changes += zip(recording.times[changed].tolist(), labels[changed].tolist(), strict=True)
+
+    def _detail(self, stack: str) -> bytes:
+        detail: Json = self._view.detail(stack) or {}
+        if envelope := self._envelopes.get(stack):
+            envelope.thin(self._points_each, self._view.runs[LIVE][stack].moments)
+            detail["readings"] = {
+                "times": envelope.times.tolist(),
+                "low": significant(envelope.low.T, 6).tolist(),
+                "high": significant(envelope.high.T, 6).tolist(),
+            }
+        if 0 < len(self._labels[stack]) <= LABEL_CHANGES_KEPT:  # shuffled labels make no timeline
+            detail["labels"] = self._labels[stack]
+        return msgspec.json.encode(detail)

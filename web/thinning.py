@@ -1,0 +1,59 @@
+"""Fitting a long log into few points without losing its short events."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..models.arrays import Floats, Ints
+from .rows import Rows
+
+CLOSE_UP = 60  # points kept as they are on each side of a moment of interest
+
+
+def bucket_starts(times: Ints, most: int, moments: Sequence[int]) -> Ints:
+    """Cut `times` (n,) into at most `most` runs, and give the index at which each starts.
+
+    Buckets are a power of two wide and aligned to it, so thinning again merges whole buckets.
+    Empty ones cost nothing. Up to a third of the runs are single points around the first `moments`.
+    """
+    alone = np.zeros(len(times), bool)
+    alone[[0, -1]] = True
+    for moment in moments[: most // 3 // (2 * CLOSE_UP + 1)]:
+        middle = int(np.abs(times - moment).argmin())
+        alone[max(middle - CLOSE_UP, 0) : middle + CLOSE_UP] = True
+    cuts = alone[1:] | alone[:-1]
+    # Neighbours share a bucket 2**k wide when their times differ only in the lowest k bits.
+    bits = np.frexp(np.abs(times[1:] ^ times[:-1]))[1]
+    bits[cuts] = 100
+    width = np.sort(bits)[-most] if len(bits) >= most else -1
+    return np.flatnonzero(np.concatenate([[True], cuts | (bits > width)]))
+
+
+def worst_rows(rows: Rows, most: int, moments: Sequence[int]) -> Rows:
+    """Of each bucket, the diagnosis with the worst status, and then the greatest departure."""
+    starts = bucket_starts(rows["time"], most, moments)
+    bucket = np.searchsorted(starts, np.arange(len(rows)), side="right")
+    order = np.lexsort((-np.nan_to_num(rows["score"]), -rows["status"].astype(int), bucket))
+    return rows[order[starts]]
+
+
+class Envelope:
+    """The lowest and highest reading of each sensor in each bucket: a spike of one sample stays."""
+
+    def __init__(self, sensors: int) -> None:
+        self.times: Ints = np.empty(0, np.int64)
+        self.low: Floats = np.empty((0, sensors), np.float32)
+        self.high: Floats = self.low
+
+    def extend(self, times: Ints, values: Floats) -> None:
+        """times (n,), values (n, sensors)."""
+        self.times = np.concatenate([self.times, times])
+        self.low = np.concatenate([self.low, values], dtype=np.float32)
+        self.high = np.concatenate([self.high, values], dtype=np.float32)
+
+    def thin(self, most: int, moments: Sequence[int]) -> None:
+        order = np.argsort(self.times, kind="stable")
+        starts = bucket_starts(self.times[order], most, moments)
+        self.times = self.times[order][starts]
+        self.low = np.fmin.reduceat(self.low[order], starts)
+        self.high = np.fmax.reduceat(self.high[order], starts)
