@@ -30,6 +30,7 @@ class Sensor(Section, frozen=True):
     unit: str = ""
     aliases: tuple[str, ...] = ()  # other column names in logs
     valid: tuple[float, float] | None = None  # a value outside is a sensor problem
+    tolerance: Annotated[float, Meta(gt=0, le=1e15)] | None = None  # the baseline flags no smaller departure
 
 
 class State(Section, frozen=True):
