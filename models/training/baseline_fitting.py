@@ -1,125 +1,100 @@
 """Fitting the healthy baseline: what each sensor should read, and how far it may stray."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Floats, Ints
-from ..profile import Profile
+from ..arrays import Bools, Floats, Ints
+from ..profile import Profile, Sensor
 from ..recording import Recording
-from ..views.baseline import BLOCK, KNOTS, Baseline, Parameters
-from ..views.load_history import LAGS, UNREST_TERMS, LoadHistory
+from ..views.baseline import Baseline, Parameters
+from ..views.load_history import KNOTS, TERMS, UNREST_TERMS, LoadHistory
 from .baseline_regression import regress
-from .baseline_samples import sample_healthy
+from .baseline_samples import MIN_WINDOWS, Samples, sample_healthy
+from .baseline_tolerance import digit_flip, fit_tolerance, least_tolerance
 
-DEVIATIONS = 4.0  # a tolerance, in deviations of the averaged residual
-ACCURACY = 0.02  # no tolerance is under this share of the reading
-MAX_WIDENING = 3.0  # for a sensor whose range training has hardly seen
-STEADY = 0.02  # a load that moves by less than this share teaches nothing about it
-LOAD_MARGIN = 0.05
-DRIFT_LIMIT = 0.5  # tolerances
+STEADY = 0.02  # a load that moves by less than this share of itself teaches nothing about its effects
+LOAD_MARGIN = 0.05  # share of the trained range by which a load may leave it
+OFFSET_LIMIT = 3.5  # deviations between the stacks in training
+DRIFT_LIMIT, DRIFT_STEP = 0.5, 0.05  # tolerances in all, and a block
+
+
+class _SensorFit(NamedTuple):
+    """One sensor's column of `Parameters`. The defaults never flag."""
+
+    level: float = np.nan
+    slopes: Floats = np.zeros(TERMS)
+    tolerance_squared: float = 1
+    widening: Floats = np.zeros(UNREST_TERMS)
+    offset_limit: float = 0
+    drift_step: float = 0
+    drift_limit: float = 0
 
 
 def fit_baseline(recordings: Iterable[Recording], profile: Profile) -> Baseline:
-    """Learn from the running rows that are unlabelled or labelled healthy, in one pass."""
+    """Learn from the running rows that are unlabelled or labelled healthy, in one pass over any amount."""
     samples, rows = sample_healthy(recordings, profile)
-    history = LoadHistory(samples.lags, samples.stopped, None)
-    loads = samples.lags[:, 0, -1]
-    low, high = float(loads.min()), float(loads.max())
-    size = max(abs(low), abs(high))
-    margin = max(LOAD_MARGIN * (high - low), STEADY * size) or 1e-6
+    samples = samples.where(_explained_by_load(samples))
     lags = samples.lags[:, :, -1]
+    low, high = float(lags[:, 0].min()), float(lags[:, 0].max())
+    steady = STEADY * max(abs(low), abs(high))
+    margin = max(LOAD_MARGIN * (high - low), steady) or 1e-6
     lag_range = np.array([np.minimum(lags.min(0), low) - margin, np.maximum(lags.max(0), high) + margin])
-    knots = np.linspace(low, high, KNOTS, endpoint=False)
-    knots[0] = lag_range[0].min()
-    terms = history.terms(knots.astype(np.float32))
-    if high - low <= STEADY * size:
-        terms[:] = 0
+    knots = np.linspace(low, high, KNOTS, endpoint=False, dtype=np.float32)
+    knots[0] = lag_range[0].min()  # below every known load, so its term is a straight line
+    history = LoadHistory(samples.lags, samples.stopped, None)
+    terms = history.terms(knots) * (high - low > steady)
     unrest = history.unrest(*lag_range[:, 0]).astype(float)
+    fits = [
+        _SensorFit(float(knots[0]), np.eye(TERMS)[0])
+        if sensor.name == profile.load
+        else _fit_sensor(sensor, samples.tails[:, :, column], samples.stacks, terms, unrest, rows)
+        for column, sensor in enumerate(profile.sensors)
+    ]
+    columns = (np.array(field).T for field in zip(*fits, strict=True))
+    return Baseline(Parameters(np.array([low, high]), lag_range, knots, *columns), profile)
 
-    count = len(profile.sensors)
-    level, slopes = np.full(count, np.nan), np.zeros((KNOTS * LAGS, count))
-    tolerance_squared, widening = np.ones(count), np.zeros((UNREST_TERMS, count))
-    offset_limit, drift_step, drift_limit = np.zeros((3, count))
-    span = high - low + margin
-    for s, name in enumerate(profile.sensor_names):
-        tails = samples.tails[:, :, s].astype(float)
-        seen = ~np.isnan(tails[:, -1])
-        if name == profile.load:
-            level[s], slopes[0, s] = knots[0], 1
-        if name == profile.load or seen.sum() < 20:
-            continue
-        tails, own_terms, stacks = tails[seen], terms[seen], samples.stacks[seen]
-        offsets = np.zeros(len(tails))
-        for _ in range(2 if stacks.any() else 1):
-            level[s], fit = regress(own_terms[:, :, -1] / span, tails[:, -1] - offsets)
-            slopes[:, s] = fit / span
-            residual = np.nanmean(tails - slopes[:, s].astype(np.float32) @ own_terms, axis=1) - level[s]
-            offsets, spread = _stack_offsets(residual, stacks)
-        residual -= offsets
-        variances = _variances(residual, unrest[seen])
-        z = residual / np.sqrt(variances[0] + unrest[seen] @ variances[1:])
-        independent = _independent_samples(z)
-        usual = max(DEVIATIONS, 1.2 * np.quantile(np.abs(z), 0.999))
-        reach = max(usual, _student(independent))
-        floor = max(ACCURACY * np.median(np.abs(tails[:, -1])), _resolution(tails), 1e-9)
-        tolerance_squared[s] = max(reach**2 * variances[0], floor**2)
-        widening[:, s] = reach**2 * variances[1:]
-        offset_limit[s] = DEVIATIONS * spread
-        narrow = max(usual * np.sqrt(variances[0]), floor)
-        drift_limit[s] = DRIFT_LIMIT * narrow
-        drift_step[s] = 0.05 * narrow
-    load_range = np.array([low, high])
-    return Baseline(
-        Parameters(
-            load_range,
-            lag_range,
-            knots,
-            level,
-            slopes,
-            tolerance_squared,
-            widening,
-            offset_limit,
-            drift_step,
-            drift_limit,
-        ),
-        profile,
+
+def _explained_by_load(samples: Samples) -> Bools:
+    """(N,) True in the commonest healthy state, and in others that come with a moving load.
+
+    Any other, such as a cycling pump, looks like a fault from here; learning it would hide that fault.
+    """
+    lags = samples.lags[:, :, -1]
+    moving = np.ptp(lags[:, :4], axis=1) > LOAD_MARGIN * np.ptp(lags[:, 0])
+    counts = np.bincount(samples.states)
+    explained = np.bincount(samples.states, moving) > counts / 2
+    explained[counts.argmax()] = True
+    return explained[samples.states]
+
+
+def _fit_sensor(
+    sensor: Sensor, tails: Floats, stacks: Ints, terms: Floats, unrest: Floats, rows: int
+) -> _SensorFit:
+    """From its (N, tail) readings, their (N,) stacks, (N, F, tail) load terms and (N, Q) unrest."""
+    seen = ~np.isnan(tails[:, -1])
+    if seen.sum() < MIN_WINDOWS // 2:
+        return _SensorFit()
+    tails, unrest = tails[seen].astype(float), unrest[seen]
+    counts = np.unique(stacks[seen], return_counts=True)[1]
+    size = float(np.ptp(terms[:, 0, -1])) or 1
+    level, slopes, residuals, offsets = 0.0, np.zeros(0), np.zeros(0), np.zeros(len(counts))
+    for _ in range(min(len(counts), 2)):  # the stacks' offsets hide small effects from the first round
+        level, slopes = regress(terms[seen, :, -1] / size, tails[:, -1] - np.repeat(offsets, counts))
+        slopes /= size
+        residuals = np.nanmean(tails - (slopes.astype(np.float32) @ terms)[seen], axis=1) - level
+        if len(counts) > 1:
+            offsets = np.array([np.median(part) for part in np.split(residuals, counts.cumsum()[:-1])])
+    if not slopes.any():
+        unrest[:, 1:] = 0  # only a start unsettles a sensor that ignores the load
+    floor = least_tolerance(tails, len(counts))
+    if slopes.any():  # the prediction is no surer than the load that it is made from
+        loads = terms[seen, 0]
+        floor = max(floor, digit_flip(loads) * abs(np.polyfit(loads[:, -1], tails[:, -1], 1)[0]))
+    floor = sensor.tolerance or floor
+    at_rest, widening, narrow = fit_tolerance(residuals - np.repeat(offsets, counts), unrest, floor, rows)
+    offset_limit = OFFSET_LIMIT * np.sqrt((offsets**2).sum() / max(len(counts) - 1, 1))
+    return _SensorFit(
+        level, slopes, at_rest**2, widening, offset_limit, DRIFT_STEP * narrow, DRIFT_LIMIT * narrow
     )
-
-
-def _stack_offsets(residual: Floats, stacks: Ints) -> tuple[Floats, float]:
-    parts = np.split(residual, np.flatnonzero(np.diff(stacks)) + 1)
-    if len(parts) == 1:
-        return np.zeros(len(residual)), 0.0
-    offsets = np.array([np.median(part) for part in parts])
-    return np.repeat(offsets, [len(part) for part in parts]), float(
-        np.sqrt((offsets**2).sum() / (len(parts) - 1))
-    )
-
-
-def _variances(residual: Floats, unrest: Floats) -> Floats:
-    causes = np.column_stack([np.ones(len(residual)), unrest * (unrest.std(axis=0) > 1e-2)])
-    squares = residual**2 + 1e-24
-    variances = squares.mean() * np.append(1, 0.1 * causes[:, 1:].any(axis=0))
-    for _ in range(30):
-        precision = 1 / (causes @ variances)
-        variances *= (squares * precision**2) @ causes / (precision @ causes + 1e-30)
-    return variances
-
-
-def _independent_samples(series: Floats) -> float:
-    spectrum = np.abs(np.fft.rfft(series - series.mean(), 2 * len(series))) ** 2
-    covariance = np.fft.irfft(spectrum)[: len(series)]
-    positive = covariance[: np.argmax(covariance <= 0)]
-    return len(series) / (2 * positive.sum() / positive[0] - 1) if len(positive) else len(series)
-
-
-def _student(samples: float) -> float:
-    freedom = max(samples, 2)
-    quantile = np.sqrt(freedom * np.expm1(DEVIATIONS**2 * (freedom - 1.5) / (freedom - 1) ** 2))
-    return min(quantile, MAX_WIDENING * DEVIATIONS)
-
-
-def _resolution(tails: Floats) -> float:
-    steps = np.abs(np.diff(tails, axis=1))
-    return float(steps[steps > 0].min()) if (steps > 0).any() else 0.0

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..arrays import Floats
-from ..views.baseline import KNOTS
-from ..views.load_history import LAGS
+from ..arrays import Bools, Floats
+from ..views.load_history import KNOTS, LAGS, TERMS
+from .baseline_tolerance import freedom
 
 FOLDS = 5
 STRETCHES = 20  # whole stretches are held out, as neighbouring rows would give each other away
@@ -12,9 +12,10 @@ GAIN = 0.9  # more terms must cut the held-out error to this share
 RIDGE = 1e-5
 OUTLIER = 3  # deviations beyond which a row counts for less
 
-_knot, _lag = np.divmod(np.arange(KNOTS * LAGS), LAGS)
+_knot, _lag = np.divmod(np.arange(TERMS), LAGS)
 # A constant, a line, a curve, the curve with linear lags, and a curve for each lag.
-MODELS = [_knot < 0, (_knot == 0) & (_lag == 0), _lag == 0, (_knot == 0) | (_lag == 0), _knot >= 0]
+_curve = (_lag == 0) & (_knot < KNOTS)
+MODELS = [_knot < 0, _curve & (_knot == 0), _curve, _curve | (_knot == 0), _knot >= 0]
 
 
 def regress(terms: Floats, values: Floats) -> tuple[float, Floats]:
@@ -28,8 +29,11 @@ def regress(terms: Floats, values: Floats) -> tuple[float, Floats]:
     best_error, best = np.inf, MODELS[0]
     for model in MODELS:
         fits = [_solve(grams.sum(0) - grams[k], moments.sum(0) - moments[k], model) for k in range(FOLDS)]
-        error = sum(np.abs(y - x @ fit).sum() for (x, y), fit in zip(parts, fits, strict=True))
-        if error < GAIN * best_error:
+        errors = values - np.choose(folds, np.array(fits) @ design.T)
+        error = np.abs(errors).sum()
+        # A sensor that wanders offers few independent rows, and enough terms will fit those by chance.
+        chance = np.exp(-2 * (model.sum() - best.sum()) / freedom(errors))
+        if error < min(GAIN, chance) * best_error:
             best_error, best = error, model
     fit = _solve(grams.sum(0), moments.sum(0), best)
     for _ in range(2):  # Huber's reweighting
@@ -40,7 +44,7 @@ def regress(terms: Floats, values: Floats) -> tuple[float, Floats]:
     return centre + fit[0], fit[1:]
 
 
-def _solve(gram: Floats, moment: Floats, model: np.typing.NDArray[np.bool_]) -> Floats:
+def _solve(gram: Floats, moment: Floats, model: Bools) -> Floats:
     used = np.append(True, model)
     ridge = np.diag(np.append(1e-12, np.full(model.sum(), RIDGE * gram[0, 0] + 1e-12)))
     fit = np.zeros(len(moment))

@@ -25,6 +25,7 @@ class Samples(NamedTuple):
     lags: Floats  # (N, LAGS, tail)
     stopped: Floats  # (N,)
     stacks: Ints  # (N,) from 0
+    states: Ints  # (N,) among the healthy states; 0 if unlabelled
     numbers: Ints  # (N,) each one's place among all the healthy windows
 
     def where(self, chosen: Bools | Ints) -> "Samples":
@@ -37,15 +38,17 @@ def sample_healthy(recordings: Iterable[Recording], profile: Profile) -> tuple[S
     most = min(MAX_WINDOWS, MAX_VALUES // (reader.tail * len(profile.sensors)))
     parts: list[Samples] = []
     seen, kept, share = 0, 0, 1.0
-    for stack, windows, healthy in _windows(recordings, profile):
-        ends = np.flatnonzero(healthy)
+    for stack, windows, states in _windows(recordings, profile):
+        ends = np.flatnonzero(states >= 0)
         numbers = seen + np.arange(len(ends))
         seen += len(ends)
         chosen = _lot(numbers) < share
         ends, numbers = ends[chosen], numbers[chosen]
-        history = reader.read(windows, np.nan)
+        lags, stopped, _ = reader.read(windows, np.nan)
         tails = windows[ends, -reader.tail :]
-        parts.append(Samples(tails, history.lags[ends], history.stopped[ends], ends * 0 + stack, numbers))
+        parts.append(
+            Samples(tails, lags[ends], stopped[ends], np.full_like(ends, stack), states[ends], numbers)
+        )
         kept += len(ends)
         while kept > most:
             share *= 0.7
@@ -69,8 +72,8 @@ def _joined(parts: list[Samples]) -> Samples:
     return Samples(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))
 
 
-def _windows(recordings: Iterable[Recording], profile: Profile) -> Iterator[tuple[int, Floats, Bools]]:
-    """A stack's number, the (n, W, S) windows that end at its next rows, and which of them are healthy."""
+def _windows(recordings: Iterable[Recording], profile: Profile) -> Iterator[tuple[int, Floats, Ints]]:
+    """A stack's number, the (n, W, S) windows that end at its next rows, and their healthy states or -1."""
     numbers: dict[str, int] = {}
     before: dict[str, tuple[int, Floats]] = {}
     labels = [state.name for state in profile.states if not state.fault]
@@ -86,7 +89,8 @@ def _windows(recordings: Iterable[Recording], profile: Profile) -> Iterator[tupl
             healthy = profile.is_running(values) & ~np.isnan(values).all(axis=1)
             if profile.load:
                 healthy &= ~np.isnan(values[:, profile.sensor_names.index(profile.load)])
-            if piece.labels is not None:
-                healthy &= np.isin(piece.labels, labels)
+            states = np.full(len(piece), 0 if piece.labels is None else -1)
+            for state, label in enumerate(labels):
+                states[piece.labels == label] = state
             windows = sliding_window_view(rows, profile.window, axis=0).transpose(0, 2, 1)
-            yield numbers.setdefault(piece.stack, len(numbers)), windows, healthy
+            yield numbers.setdefault(piece.stack, len(numbers)), windows, np.where(healthy, states, -1)

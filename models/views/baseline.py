@@ -6,12 +6,11 @@ import numpy as np
 
 from ..arrays import Bools, Floats, pack, unpack
 from ..profile import Profile
-from .load_history import LAGS, UNREST_TERMS, LoadHistory, LoadReader
+from .load_history import KNOTS, LAGS, TERMS, UNREST_TERMS, LoadHistory, LoadReader
 
 BLOCK = 64  # samples between two updates of a stack's memory
 CLEAR = 0.7  # a departure of 1 is flagged, and one below this is clear
 SPIKE = 2.5  # the most that one sample counts for, so that it takes 4 of 10 to flag
-KNOTS = 5
 LEARNING_BLOCKS = 16  # healthy blocks in which a new stack's offsets are learnt
 
 
@@ -29,7 +28,7 @@ class Parameters(NamedTuple):
     lag_range: Floats  # (2, LAGS) what counts as a trained load, and as a trained history of it
     knots: Floats  # (KNOTS,)
     level: Floats  # (S,) NaN for a sensor that training never saw
-    slopes: Floats  # (KNOTS * LAGS, S)
+    slopes: Floats  # (TERMS, S)
     tolerance_squared: Floats  # (S,) at rest
     widening: Floats  # (UNREST_TERMS, S) what each kind of unrest adds to that
     offset_limit: Floats  # (S,) how far a stack may stand from the fleet
@@ -54,7 +53,7 @@ class Baseline:
             "load_range": (2,),
             "lag_range": (2, LAGS),
             "knots": (KNOTS,),
-            "slopes": (KNOTS * LAGS, sensors),
+            "slopes": (TERMS, sensors),
             "widening": (UNREST_TERMS, sensors),
         }
         for name, array in zip(Parameters._fields, parameters, strict=True):

@@ -10,6 +10,8 @@ from ..profile import Profile
 TAIL = 10  # the newest samples of a window, over which residuals are averaged
 TIME_CONSTANTS = (2, 6, 20, 60, 180)  # of the lags, in samples
 LAGS = 1 + len(TIME_CONSTANTS)  # the first is the load itself
+KNOTS = 5
+TERMS = (KNOTS + 1) * LAGS
 UNREST_TERMS = LAGS + 2
 
 
@@ -19,9 +21,12 @@ class LoadHistory(NamedTuple):
     missing: Bools | None  # (n, tail) where the load has no reading; None if nowhere
 
     def terms(self, knots: Floats) -> Floats:
-        """(n, knots * LAGS, tail) a piecewise-linear basis of each lag."""
+        """(n, TERMS, tail) how far each lag is above each knot, and above the load: falls differ from rises."""
         n, _, tail = self.lags.shape
-        return np.maximum(self.lags.reshape(n, 1, -1) - knots[:, None], 0).reshape(n, -1, tail)
+        terms = np.empty((n, KNOTS + 1, LAGS, tail), np.float32)
+        np.subtract(self.lags[:, None], knots[:, None, None], out=terms[:, :KNOTS])
+        np.subtract(self.lags, self.lags[:, :1], out=terms[:, KNOTS])
+        return np.maximum(terms, 0, out=terms).reshape(n, TERMS, tail)
 
     def unrest(self, low: float, high: float) -> Floats:
         """(n, UNREST_TERMS) what makes predictions less sure: a low or high load, its moves, a start."""
