@@ -1,1 +1,21 @@
-"""Reading and writing log files."""
+"""Logs as people have them, read into Recordings and written from them."""
+
+from .header import Column
+from .naming import find_files, state_name
+from .options import LogOptions
+from .reading import read_logs, read_whole
+from .surveying import Survey, survey
+from .writing import check_log_path, write_log
+
+__all__ = [
+    "Column",
+    "LogOptions",
+    "Survey",
+    "check_log_path",
+    "find_files",
+    "read_logs",
+    "read_whole",
+    "state_name",
+    "survey",
+    "write_log",
+]

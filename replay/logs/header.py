@@ -1,0 +1,103 @@
+"""Finding the names and units of a table's columns among the rows at its top."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from statistics import median_low
+
+from ...models.errors import PemwatchError
+from .cells import BLANKS, key, to_number
+from .units import is_common_unit
+
+TOP_ROWS = 300
+MAX_COLUMNS = 10_000
+
+_BRACKETED = re.compile(r"(.*\S)\s*[(\[]([^()\[\]]*)[)\]]")
+_SUFFIXED = re.compile(r"(.*?[^\s_/,])(?: in |[\s_/,]+)(\S+)")
+
+
+@dataclass(frozen=True)
+class Column:
+    title: str  # as in the file; "" if it has no header
+    name: str  # the title less its unit
+    unit: str
+
+    @classmethod
+    def titled(cls, title: str, unit: str = "") -> "Column":
+        """Takes the unit from "flow (l/min)", "flow [l/min]" or "flow_slpm"."""
+        title = " ".join(title.lstrip("#").split())[:300]
+        unit = unit.strip("()[] ")
+        if found := _BRACKETED.fullmatch(title):
+            name, unit = found[1], unit or found[2].strip()
+        elif not unit and (found := _SUFFIXED.fullmatch(title)) and is_common_unit(found[2]):
+            name, unit = found[1], found[2]
+        else:
+            name = title
+        return cls(title, name, "" if unit in (*BLANKS, "1") else unit)
+
+
+def find_header(rows: Sequence[Sequence[str]], known: Collection[str]) -> tuple[list[Column], int]:
+    """The columns, and the index of the first row below the header.
+
+    A header has words where the other rows have numbers. Of several such rows it is the one with the most
+    `known` keys, then with the most different words, then the lowest.
+    """
+    numbers = [{i for i, cell in enumerate(row) if _is_number(cell)} for row in rows]
+    if not any(numbers):
+        raise PemwatchError(
+            "it has no rows of numbers: give a log with a row a reading and a column a sensor"
+        )
+    usual = median_low(len(found) for found in numbers if found)
+    body = [i for i, found in enumerate(numbers) if len(found) >= usual]
+    body = body[len(body) // 4 :]  # clear of any "rate, 10" above the header
+    numeric = set[int]().union(*(numbers[i] for i in body))
+    width = median_low(_width(rows[i]) for i in body)
+    if width > MAX_COLUMNS:
+        raise PemwatchError(f"it has more than {MAX_COLUMNS:,} columns: give a log with a row a reading")
+
+    def wordy(i: int) -> list[str]:
+        cells = [rows[i][j] for j in numeric - numbers[i] if j < len(rows[i])]
+        return [cell for cell in cells if cell not in BLANKS]
+
+    def merit(i: int) -> tuple[int, bool, int, int]:
+        names = {key(Column.titled(cell).name) for cell in rows[i] if cell}
+        units = sum(is_common_unit(cell.strip("()[] ")) for cell in wordy(i))
+        return sum(name in known for name in names), units * 2 < len(wordy(i)), len(names), i
+
+    candidates = [
+        i
+        for i in range(body[-1])
+        if len(wordy(i)) * 2 >= len(numeric)
+        and len(set(wordy(i))) >= min(2, len(numeric))
+        and rows[i] not in rows[:i]
+        and sum(len(found) >= usual for found in numbers[:i]) <= len(body)
+    ]
+    if not candidates:
+        first = next(i for i, found in enumerate(numbers) if len(found) * 2 > usual)
+        counted = width > 3 and list(rows[first][:width]) in (
+            [str(n + i) for i in range(width)] for n in (0, 1)
+        )
+        return [Column("", "", "")] * max(_width(rows[i]) for i in body), first + counted
+
+    at = max(candidates, key=merit)
+    titles = [cell for cell in rows[at] if cell != "#"] if rows[at][0] == "#" else list(rows[at])
+    if len(titles) == width - 1 and re.fullmatch(r"\d+:\d\d\S*", rows[body[0]][1]):
+        titles.insert(1, "")  # blanks part the cells, and so the date from the time of day
+    if len(titles) < width:
+        raise PemwatchError(
+            f"its header has {len(titles)} names but its rows have {width} cells: name every column, "
+            "or pass --delimiter"
+        )
+    below = next(i for i in range(at + 1, len(rows)) if any(rows[i]))
+    has_units = bool(wordy(below)) and all(rows[below][j] == "1" for j in numbers[below])
+    has_units = has_units and not any(re.search(r"\d\d:\d\d", cell) for cell in rows[below])
+    units = [*(rows[below] if has_units else ()), *[""] * len(titles)]
+    return list(map(Column.titled, titles, units)), (below if has_units else at) + 1
+
+
+def _is_number(cell: str) -> bool:
+    return cell not in BLANKS and (to_number(cell, ".") is not None or to_number(cell, ",") is not None)
+
+
+def _width(row: Sequence[str]) -> int:
+    return max((i + 1 for i, cell in enumerate(row) if cell), default=0)

@@ -1,0 +1,100 @@
+"""Finding the files, and what their names say of stack and state."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from ...models.errors import PemwatchError
+from ...models.profile import Profile
+from .cells import key, words
+from .tables import SUFFIXES, format_suffix
+
+HEALTHY_WORDS = ("normal", "healthy")
+DOUBTFUL_WORDS = ("faulty", "unknown")  # not healthy, but no state either
+
+_NOT_A_LOG = re.compile(r"[.~]|__MACOSX|(readme|licen[cs]e|notes?)\.", re.I)
+
+
+@dataclass(frozen=True)
+class LogFile:
+    path: Path
+    stack: str  # different for each file
+    names: tuple[str, ...]  # its own, then those of its folders up to the one given
+
+
+def find_files(paths: Iterable[str | Path]) -> list[LogFile]:
+    """Files as given and the logs anywhere in folders, each once."""
+    found: dict[Path, tuple[Path, tuple[str, ...]]] = {}
+    for given in map(Path, paths):
+        if not given.is_dir() and not given.is_file():
+            cause = "is not a regular file: save it to one first" if given.exists() else "does not exist"
+            raise PemwatchError(f"{given} {cause}")
+        folder = given if given.is_dir() else given.parent
+        for path in _logs_in(given) if given.is_dir() else [given]:
+            names = (_stem(path), *reversed(path.relative_to(folder).parts[:-1]), folder.resolve().name)
+            found.setdefault(path.resolve(), (path, names))
+    stacks = _stack_names([Path(os.path.abspath(path)) for path, _ in found.values()])  # noqa: PTH100
+    return [LogFile(path, stack, names) for (path, names), stack in zip(found.values(), stacks, strict=True)]
+
+
+def state_name(label: str, profile: Profile | None = None) -> str:
+    """The profile's state that a label stands for, else the label written as a state's name would be."""
+    label = re.sub(r"^(\d+)\.0+$", r"\1", label)
+    name = "_".join(re.findall(r"[^\W_]+", label.casefold()))
+    name = f"state_{name}" if name[:1].isdigit() else name
+    states = profile.states if profile else ()
+    same = [state.name for state in states if key(state.name) == key(name)]
+    healthy = [state.name for state in states if not state.fault and name in HEALTHY_WORDS]
+    return next(iter(same + healthy), name)
+
+
+def state_in_names(names: Iterable[str], profile: Profile) -> str | None:
+    """The state that a file or else its nearest folder is named after; "" if it only says "faulty"."""
+    doubtful = False
+    for name in names:
+        text = f" {' '.join(words(name))} "
+        phrases = {" ".join(words(state)): state for state in profile.state_names}
+        phrases = {word: state_name(word, profile) for word in HEALTHY_WORDS if phrases} | phrases
+        said = [p for p in phrases if re.search(rf"(?<! no)(?<! not)(?<! non) {p} (?!free )", text)]
+        states = {
+            phrases[p] for p in said if not any(f" {p} " in f" {other} " for other in said if other != p)
+        }
+        if len(states) == 1:
+            return states.pop()
+        doubtful |= len(states) > 1 or any(f" {word} " in text for word in DOUBTFUL_WORDS)
+    return "" if doubtful and profile.states else None
+
+
+def _logs_in(folder: Path) -> list[Path]:
+    logs = [
+        path
+        for path in folder.rglob("*")
+        if format_suffix(path) in SUFFIXES
+        and path.is_file()
+        and not any(_NOT_A_LOG.match(part) for part in path.relative_to(folder).parts)
+    ]
+    if not logs:
+        raise PemwatchError(f"{folder} holds no logs: they end in {', '.join(SUFFIXES)}, or that and .gz")
+    return sorted(logs, key=lambda path: re.sub(r"\d+", lambda number: number[0].zfill(20), str(path)))
+
+
+def _stem(path: Path) -> str:
+    return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
+
+
+def _stack_names(paths: list[Path]) -> list[str]:
+    """A file's stem, with its folders and then its suffix where another file has the same."""
+    alike: dict[str, list[Path]] = {}
+    for path in paths:
+        alike.setdefault(_stem(path), []).append(path.parent)
+    roots = {stem: os.path.commonpath(folders) for stem, folders in alike.items()}
+    folders = [path.parent.relative_to(roots[_stem(path)]) for path in paths]
+    names = [(folder / _stem(path)).as_posix() for folder, path in zip(folders, paths, strict=True)]
+    counts = Counter(names)
+    return [
+        name if counts[name] == 1 else (folder / path.name).as_posix()
+        for name, folder, path in zip(names, folders, paths, strict=True)
+    ]

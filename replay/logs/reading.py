@@ -1,0 +1,143 @@
+"""Log files to Recordings."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from ...models.arrays import Ints
+from ...models.errors import PemwatchError
+from ...models.profile import Profile
+from ...models.recording import Recording
+from .log import Log, Rows, listed, open_log
+from .naming import LogFile, find_files, state_in_names, state_name
+from .options import LogOptions
+from .pace import Pace, join
+from .sensors import match_sensors
+
+Paths = Iterable[str | Path] | str | Path
+Progress = Callable[[float], None]  # takes the share done, 0 to 1
+
+DEFAULTS = LogOptions()
+
+
+def read_logs(
+    paths: Paths, profile: Profile, options: LogOptions = DEFAULTS, progress: Progress | None = None
+) -> Iterator[Recording]:
+    """Files and folders in chunks, file after file. A label may be one that the profile lacks."""
+    for _, recording in _read(checked_files(paths, profile, options), profile, options, progress):
+        yield recording
+
+
+def read_whole(
+    paths: Paths, profile: Profile, options: LogOptions = DEFAULTS, progress: Progress | None = None
+) -> list[Recording]:
+    """One Recording for each stack of each file, to train or score on."""
+    parts: dict[tuple[LogFile, str], list[Recording]] = {}
+    for file, recording in _read(checked_files(paths, profile, options), profile, options, progress):
+        parts.setdefault((file, recording.stack), []).append(recording)
+    whole = [(file, join(parts.pop((file, stack)))) for file, stack in list(parts)]
+    for path in dict.fromkeys(f.path for f, r in whole if r.labels is not None and not r.labels.any()):
+        options.remark(f"{path}: its state is not known; --label, or a folder named after a state, gives it")
+    return [recording for _, recording in whole]
+
+
+def checked_files(paths: Paths, profile: Profile, options: LogOptions) -> list[LogFile]:
+    """Refuse a wrong file before any is used, and put those that may share a stack in order of time."""
+    files = find_files([paths] if isinstance(paths, str | Path) else paths)
+    if options.label and profile.states and state_name(options.label, profile) not in profile.state_names:
+        raise PemwatchError(f"--label {options.label} is not one of {listed(profile.state_names)}")
+
+    def start_ms(file: LogFile) -> float:
+        with open_log(file.path, replace(options, remark=DEFAULTS.remark), profile) as log:
+            first = next(log.read(match_sensors(log, profile).columns))
+            return first.times.min() if options.stack or log.stack_column is not None else -np.inf
+
+    return sorted(files, key=start_ms) if len(files) > 1 else files
+
+
+def _read(
+    files: list[LogFile], profile: Profile, options: LogOptions, progress: Progress | None
+) -> Iterator[tuple[LogFile, Recording]]:
+    timelines = _Timelines(profile, options)
+    sizes = [file.path.stat().st_size for file in files]
+    done, total = 0, sum(sizes)
+    for file, size in zip(files, sizes, strict=True):
+        with open_log(file.path, options, profile) as log:
+            for recordings, share in read_file(log, file, profile):
+                for recording in recordings:
+                    yield file, timelines.place(recording, file, log)
+                if progress:
+                    progress((done + share * size) / total)
+        done += size
+
+
+def read_file(log: Log, file: LogFile, profile: Profile) -> Iterator[tuple[list[Recording], float]]:
+    """For each chunk, a Recording for each of its stacks, and the share of the file read."""
+    options, sensors = log.options, match_sensors(log, profile)
+    label = state_name(options.label, profile) if options.label else state_in_names(file.names, profile)
+    paces: dict[str, Pace] = {}
+    for rows in log.read(sensors.columns):
+        values = sensors.arrange(rows.values)
+        if log.label_column is not None and not options.label:
+            codes, texts = rows.texts(log.label_column)
+            labels = np.array([state_name(text, profile) for text in texts])[codes]
+        else:
+            labels = None if label is None else np.full(len(values), label)
+        ready: list[Recording | None] = []
+        for stack, at in _stacks(rows, log, file):
+            if stack not in paces:
+                paces[stack] = Pace(profile, options.remark)
+            own_labels = None if labels is None else labels[at]
+            part = Recording(options.stack or stack, rows.times[at], values[at], own_labels, rows.rows[at])
+            ready.append(paces[stack].push(part))
+        if options.stack and len(paces) > 1:
+            raise PemwatchError(f"it holds several stacks ({listed(list(paces), 5)}): leave out --stack")
+        yield [recording for recording in ready if recording], rows.share
+    yield [rest for pace in paces.values() if (rest := pace.push(None))], 1.0
+
+
+def _stacks(rows: Rows, log: Log, file: LogFile) -> Iterable[tuple[str, Ints | slice]]:
+    if log.stack_column is None:
+        return [(file.stack, slice(None))]
+    codes, texts = rows.texts(log.stack_column)
+    if "" in texts and len(set(texts)) > 1:
+        log.options.remark(f"rows that name no stack are taken as stack {file.stack!r}")
+    names, merged = np.unique([text or file.stack for text in texts], return_inverse=True)
+    codes = merged[codes]
+    groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+    return sorted(zip(names.tolist(), groups, strict=True), key=lambda group: group[1][0])
+
+
+@dataclass
+class _Span:
+    file: LogFile
+    first_ms: int
+    last_ms: int
+
+
+class _Timelines:
+    """A file carries on a stack of an earlier file only if it takes up where that one left off."""
+
+    def __init__(self, profile: Profile, options: LogOptions) -> None:
+        self._options = options
+        self._overlap_ms = profile.timing.lateness * profile.period_ms
+        self._spans: dict[str, _Span] = {}
+        self._names: dict[tuple[LogFile, str], str] = {}
+
+    def place(self, recording: Recording, file: LogFile, log: Log) -> Recording:
+        first_ms, last_ms = int(recording.times[0]), int(recording.times[-1])
+        if (file, recording.stack) not in self._names:
+            name, span = recording.stack, self._spans.get(recording.stack)
+            if span and (first_ms <= span.first_ms or first_ms < span.last_ms - self._overlap_ms):
+                clash = f"its times overlap those of {span.file.path}" if log.clock else "it has no times"
+                if self._options.stack:
+                    raise PemwatchError(f"{clash}, so it cannot carry on the same stack: leave out --stack")
+                name = f"{file.stack}/{name}"
+                log.options.remark(f"{clash}, so its stacks are kept apart, such as {name!r}")
+            self._names[file, recording.stack] = name
+            self._spans[name] = _Span(file, first_ms, last_ms)
+        name = self._names[file, recording.stack]
+        self._spans[name].last_ms = last_ms
+        return replace(recording, stack=name)
