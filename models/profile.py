@@ -87,6 +87,7 @@ class Profile(Section, frozen=True, dict=True):
     states: tuple[State, ...] = ()
     attributes: tuple[Attribute, ...] = ()
     rules: tuple[Rule, ...] = ()
+    rank_decay: Annotated[float, Meta(gt=0, le=20)] = 3.0  # belief falls by exp(-this) from rank to rank
     timing: Timing = Timing()
 
     def __post_init__(self) -> None:

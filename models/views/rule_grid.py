@@ -1,4 +1,4 @@
-"""A rule base has one rule for each combination of attribute levels. This finds those that a reading fires."""
+"""One rule for each combination of attribute levels, and how to find those that a reading fires."""
 
 import math
 from collections.abc import Iterator
@@ -69,13 +69,9 @@ class RuleGrid:
 
     @cached_property
     def sources(self) -> Ints:
-        """(rules,) which of the profile's written rules gives each rule its beliefs, -1 if none.
-
-        Where several apply, the one that names the most attributes wins, and then the earliest.
-        """
+        """(rules,) the first of the profile's written rules that applies to each rule, -1 if none does."""
         sources = np.full(self.shape, -1)
-        written = list(enumerate(self.profile.rules))
-        for number, rule in sorted(reversed(written), key=lambda item: len(item[1].when)):
+        for number, rule in reversed(list(enumerate(self.profile.rules))):
             place = tuple(
                 list(a.levels).index(rule.when[a.name]) if a.name in rule.when else slice(None)
                 for a in self.profile.attributes

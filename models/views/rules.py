@@ -1,4 +1,4 @@
-"""The belief rule base: beliefs in each state from a stack's latest values (the rule paper's Section 3.4.1)."""
+"""The belief rule base: beliefs in each state from a stack's latest values (the rule paper, 3.4.1)."""
 
 from functools import cache
 from typing import Any, NamedTuple, Self

@@ -1,0 +1,43 @@
+"""The labelled readings that a rule base is trained on, and the loss that both optimisers lower."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..arrays import Floats, Ints
+from ..profile import Profile
+from ..recording import Recording
+from .scores import true_states
+
+WEIGHT_FLOOR = 0.01  # at 0 a reading could fire no rule at all
+ALARM_BELIEF, FALSE_ALARM_COST = 0.5, 100
+
+
+class Examples(NamedTuple):
+    values: Floats  # (n, S)
+    states: Ints  # (n,)
+
+
+def draw_examples(recordings: Iterable[Recording], profile: Profile, *, each: int, seed: int) -> Examples:
+    """`each` running rows of every labelled state, shuffled. Those of a rare state are repeated."""
+    values, states = [np.empty((0, len(profile.sensors)))], [np.empty(0, int)]
+    for recording in recordings:
+        truth = true_states(recording, profile)
+        values.append(recording.values[truth >= 0])
+        states.append(truth[truth >= 0])
+    rng, known = np.random.default_rng(seed), np.concatenate(states)
+    drawn = [np.resize(rng.permutation(np.flatnonzero(known == k)), each) for k in np.unique(known)]
+    rows = rng.permutation(np.array(drawn, int).ravel())
+    return Examples(profile.valid_only(np.concatenate(values)[rows]), known[rows])
+
+
+def loss(beliefs: Any, states: Ints, profile: Profile, log: Any = np.log) -> Any:
+    """Cross-entropy (Eq. 16) summed over (n, K) beliefs, and a fine for each false alarm.
+
+    Faults fill the examples but are rare in service, and the rules answer alone until a window has filled.
+    PyTorch passes its own `log`.
+    """
+    fault = np.array([state.fault for state in profile.states])
+    alarms = (beliefs[~fault[states]][:, fault].sum(1) - ALARM_BELIEF).clip(min=0)
+    return FALSE_ALARM_COST * alarms.sum() - log(beliefs[np.arange(len(states)), states] + 1e-4).sum()
