@@ -75,6 +75,8 @@ class Batch:
                 continue
             if verdict[0] not in ("healthy", "unsure"):
                 stack.block_healthy = False
+            if verdict[0] != "off" and answers.baseline and not answers.baseline.load_known[row]:
+                stack.unknown_load += 1
             reading = sample.reading
             changed = stack.condition.observe(verdict, reading.time_ms, timing)
             if changed:

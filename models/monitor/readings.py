@@ -34,6 +34,9 @@ class Reading(msgspec.Struct, omit_defaults=True, gc=False):
     replay: Name | None = None
 
 
+Readings = Annotated[list[Reading], Meta(min_length=1, max_length=MAX_READINGS)]
+
+
 class Command(msgspec.Struct, omit_defaults=True, gc=False):
     """`end` closes a log, `forget` retires a stack, and `reset` clears what the baseline learnt of it."""
 

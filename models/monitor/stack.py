@@ -27,6 +27,7 @@ class Stack(msgspec.Struct, omit_defaults=True):
     condition: Condition = msgspec.field(default_factory=Condition)
     incidents: list[Incident] = []  # the open ones
     diagnosed: int = 0  # samples
+    unknown_load: int = 0  # running samples at a load that the baseline was not trained on
     block_healthy: bool = True
     missing_for: dict[str, int] = {}  # samples in a row, by sensor
     refused: int = 0  # readings rejected for their time, since the last calm spell
