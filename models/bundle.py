@@ -13,8 +13,8 @@ from .errors import PemwatchError
 from .files import whole_file
 from .profile import Profile
 from .views.baseline import Baseline
-from .views.fusion import Signatures
 from .views.rules import RuleBase
+from .views.signatures import Signatures
 from .views.wfa import Wfa
 
 FORMAT_VERSION = 1

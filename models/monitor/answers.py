@@ -54,7 +54,11 @@ def ask(
             baseline_parts.append(bundle.baseline.answer(batch, windows.memory[slots[part]]))
     wfa, baseline = _joined(wfa_parts), _joined(baseline_parts)
     rules = bundle.rules.answer(values) if bundle.rules else None
-    verdicts, confidence = judge(bundle.profile, bundle.signatures, values, full, wfa, rules, baseline)
+
+    def read(rows: Ints) -> Floats:
+        return windows.read(slots[rows], positions[rows])
+
+    verdicts, confidence = judge(bundle.profile, bundle.signatures, values, full, wfa, rules, baseline, read)
     return Answers(values, full, wfa, rules, baseline, verdicts, confidence)
 
 

@@ -1,51 +1,39 @@
 """One verdict a sample from the three views' answers."""
 
-from dataclasses import dataclass
-from typing import Literal, Self
+from collections.abc import Callable
+from typing import Literal
 
 import numpy as np
 
-from ..arrays import Bools, Floats, pack, unpack
+from ..arrays import Bools, Floats, Ints
 from ..profile import Profile
 from .baseline import CLEAR, BaselineAnswer
 from .evidence import combine
 from .rules import RulesAnswer
+from .signatures import Signatures, motion
 from .wfa import WfaAnswer
 
-NETWORK_WEIGHT = 0.75  # against the rules, once the window has filled
+NETWORK_WEIGHT = 0.85  # against the rules, once the window has filled
 SURE = 0.8  # belief in a fault that names it
-DOUBT = 0.4  # belief in any fault below which a sample is healthy
+DOUBT = 0.5  # belief in any fault below which a sample is healthy
 
 # "unsure" lies between the thresholds: it neither opens an incident nor helps to resolve one.
 Verdict = tuple[Literal["healthy", "fault", "anomaly", "off", "unsure"], str | None]
 
 
-@dataclass(frozen=True)
-class Signatures:
-    """How far each sensor departed from the baseline in each state of the training data."""
-
-    low: Floats  # (states, sensors)
-    high: Floats
-
-    def to_bytes(self) -> bytes:
-        return pack(low=self.low, high=self.high)
-
-    @classmethod
-    def from_bytes(cls, data: bytes, profile: Profile) -> Self:
-        signatures = cls(**unpack(data))
-        if not signatures.low.shape == signatures.high.shape == (len(profile.states), len(profile.sensors)):
-            raise ValueError("its signatures do not fit its profile")
-        return signatures
-
-
-def fuse(full: Bools, wfa: WfaAnswer | None, rules: RulesAnswer | None) -> Floats | None:
-    """(n, states) beliefs by evidential reasoning; all zero in a row that neither classifier answers."""
-    if wfa is None:
-        return rules.beliefs if rules else None
+def fuse(full: Bools, network: Floats | None, rules: Floats | None) -> Floats | None:
+    """Combine (n, states) beliefs by evidential reasoning; all zero in a row that neither classifier answers."""
+    if network is None:
+        return rules
     if rules is None:
-        return wfa.probabilities * full[:, None]
+        return network * full[:, None]
     weight = full * NETWORK_WEIGHT
-    return combine(np.stack([weight, 1 - weight], 1), np.stack([wfa.probabilities, rules.beliefs], 1))
+    return combine(np.stack([weight, 1 - weight], 1), np.stack([network, rules], 1))
+
+
+def baseline_confidence(score: Floats) -> Floats:
+    """A half at the threshold, and nearer to 1 the further from it on either side. It is not a probability."""
+    return np.maximum(score, 1) ** 2 / (1 + score**2)
 
 
 def judge(
@@ -56,33 +44,49 @@ def judge(
     wfa: WfaAnswer | None,
     rules: RulesAnswer | None,
     baseline: BaselineAnswer | None,
+    read_windows: Callable[[Ints], Floats],
 ) -> tuple[list[Verdict], Floats]:
-    """Each row's verdict, and the (n,) confidence in it. `wfa` counts only in rows whose window is `full`."""
-    rows, states = len(values), len(profile.states)
+    """Each row's verdict, and the (n,) confidence in it. `wfa` counts only in rows whose window is `full`.
+
+    The baseline speaks first. The classifiers overrule it where what it sees fits the state that they name.
+    """
+    states = len(profile.states)
     healthy, anomaly, unsure, off = range(states, states + 4)
-    score = baseline.score if baseline else np.zeros(rows)
+    running = profile.is_running(values)
+    score = np.nan_to_num(baseline.score) if baseline else np.zeros(len(values))
     codes = np.where(score >= 1, anomaly, np.where(score < CLEAR, healthy, unsure))
-    confidence = np.nan_to_num(
-        np.maximum(score, 1) ** 2 / (np.maximum(score, 1) ** 2 + np.minimum(score, 1) ** 2)
-    )
-    if (beliefs := fuse(full, wfa, rules)) is not None:
+    confidence = baseline_confidence(score)
+    beliefs = fuse(full, wfa and wfa.probabilities, rules and rules.beliefs)
+    if beliefs is not None:
         is_fault = np.array([state.fault for state in profile.states])
         best, belief = beliefs.argmax(1), beliefs.max(1)
-        familiar = ~(score >= 1)
-        if baseline and signatures:
-            within = (baseline.departures >= signatures.low[best]) & (
-                baseline.departures <= signatures.high[best]
+        sure = np.where(is_fault[best], belief >= SURE, beliefs[:, is_fault].sum(1) < DOUBT)
+        familiar = belief > 0
+        if baseline and len(flagged := np.flatnonzero((score >= 1) & running)):
+            familiar[flagged] &= (
+                _fits(signatures, best[flagged], baseline, flagged, read_windows)
+                if signatures
+                else is_fault[best[flagged]]
             )
-            familiar |= within.all(1)
-        named = np.where(is_fault[best], belief >= SURE, beliefs[:, is_fault].sum(1) < DOUBT)
-        answered = familiar & (belief > 0)
-        codes = np.where(answered, np.where(named, best, np.where(codes == anomaly, anomaly, unsure)), codes)
-        confidence = np.where(answered, belief, confidence)
-    running = profile.is_running(values)
-    verdicts: list[Verdict] = [
-        ("fault" if state.fault else "healthy", state.name) for state in profile.states
-    ]
+        codes = np.where(familiar, np.where(sure, best, np.where(score >= 1, anomaly, unsure)), codes)
+        confidence = np.where(familiar, belief, confidence)
+    verdicts: list[Verdict] = [("fault" if one.fault else "healthy", one.name) for one in profile.states]
     verdicts += [("healthy", None), ("anomaly", None), ("unsure", None), ("off", None)]
-    return [verdicts[code] for code in np.where(running, codes, off).tolist()], np.where(
-        running, confidence, 1.0
-    )
+    codes, confidence = np.where(running, codes, off), np.where(running, confidence, 1.0)
+    return [verdicts[code] for code in codes.tolist()], confidence
+
+
+def _fits(
+    signatures: Signatures,
+    states: Ints,
+    baseline: BaselineAnswer,
+    rows: Ints,
+    read_windows: Callable[[Ints], Floats],
+) -> Bools:
+    """Whether the departures in each of these rows are what training saw of its state."""
+    departures = baseline.departures[rows]
+    fits = signatures.cover(states, departures) & signatures.bear_out(states, departures)
+    least_motion = signatures.least_motion[states]
+    if (passing := fits & (least_motion > 0)).any():
+        fits[passing] = motion(read_windows(rows[passing]), baseline, rows[passing]) >= least_motion[passing]
+    return fits

@@ -1,0 +1,58 @@
+"""Measuring each labelled state against the healthy baseline."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from ..arrays import Floats, Ints
+from ..profile import Profile
+from ..recording import Recording
+from ..views.baseline import BLOCK, Baseline
+from ..views.signatures import Signatures, motion
+from .scores import true_states
+
+MOST_WINDOWS = 200_000
+RARE = 0.002  # the share of a state's samples left outside its range, on each side
+MARGIN = 1.3  # other stacks go further than those in training
+FEW = 20  # samples that say nothing of a state's motion
+
+
+def fit_signatures(recordings: Sequence[Recording], profile: Profile, baseline: Baseline) -> Signatures:
+    stride = min(1 + sum(map(len, recordings)) // MOST_WINDOWS, BLOCK)
+    parts = [part for recording in recordings for part in _measure(recording, profile, baseline, stride)]
+    states, departures, motions = (np.concatenate(column) for column in zip(*parts, strict=True))
+    low, high, marks = np.zeros((3, len(profile.states), len(profile.sensors)))
+    least_motion = np.zeros(len(profile.states))
+    for index in np.unique(states):
+        own = departures[states == index]
+        low[index], usual, high[index] = np.quantile(own, [RARE, 0.5, 1 - RARE], axis=0)
+        flagged = np.abs(own).max(1) >= 1
+        if profile.states[index].fault:
+            marks[index] = np.sign(usual) * (np.abs(usual) >= 1)
+        elif flagged.sum() >= FEW:
+            least_motion[index] = np.nanquantile(motions[states == index][flagged], 0.05) / MARGIN
+    # A fault that is worse than any in training is still that fault.
+    low = np.where(marks < 0, -np.inf, MARGIN * np.minimum(low, -1))
+    high = np.where(marks > 0, np.inf, MARGIN * np.maximum(high, 1))
+    return Signatures(low, high, marks, least_motion)
+
+
+def _measure(
+    recording: Recording, profile: Profile, baseline: Baseline, stride: int
+) -> Iterator[tuple[Ints, Floats, Floats]]:
+    """States, departures and motions of labelled rows, while the stack's offsets are learnt as they are live."""
+    states = true_states(recording, profile)
+    if not (states >= 0).any():
+        return
+    healthy = np.isin(states, [index for index, state in enumerate(profile.states) if not state.fault])
+    values = profile.valid_only(recording.values).astype(np.float32)
+    padded = np.pad(values, [(profile.window - 1, 0), (0, 0)], "edge")
+    windows = sliding_window_view(padded, profile.window, axis=0).swapaxes(1, 2)
+    memory = np.zeros((1, baseline.memory_size), np.float32)
+    for start in range(0, len(recording), BLOCK):
+        block = slice(start, start + BLOCK)
+        answer = baseline.answer(some := windows[block][::stride], memory.repeat(len(some), axis=0))
+        rows = np.flatnonzero((states[block][::stride] >= 0) & ~np.isnan(answer.score))
+        yield states[block][::stride][rows], answer.departures[rows], motion(some[rows], answer, rows)
+        memory = baseline.adapt(windows[block][-1:], memory, healthy[block].all(keepdims=True))
