@@ -51,6 +51,14 @@ def state_name(label: str, profile: Profile | None = None) -> str:
     return next(iter(same + healthy), name)
 
 
+def known_state(label: str, profile: Profile) -> str:
+    """The state that --label names. A profile with no states takes any."""
+    state = state_name(label, profile)
+    if profile.states and state not in profile.state_names:
+        raise PemwatchError(f"--label {label} is not a state: choose one of {', '.join(profile.state_names)}")
+    return state
+
+
 def state_in_names(names: Iterable[str], profile: Profile) -> str | None:
     """The state that a file or else its nearest folder is named after; "" if it only says "faulty"."""
     doubtful = False

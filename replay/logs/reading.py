@@ -11,7 +11,7 @@ from ...models.errors import PemwatchError
 from ...models.profile import Profile
 from ...models.recording import Recording
 from .log import Log, Rows, listed, open_log
-from .naming import LogFile, find_files, state_in_names, state_name
+from .naming import LogFile, find_files, known_state, state_in_names, state_name
 from .options import LogOptions
 from .pace import Pace, join
 from .sensors import match_sensors
@@ -26,7 +26,7 @@ def read_logs(
     paths: Paths, profile: Profile, options: LogOptions = DEFAULTS, progress: Progress | None = None
 ) -> Iterator[Recording]:
     """Files and folders in chunks, file after file. A label may be one that the profile lacks."""
-    for _, recording in _read(checked_files(paths, profile, options), profile, options, progress):
+    for _, recording in _read(_checked_files(paths, profile, options), profile, options, progress):
         yield recording
 
 
@@ -35,7 +35,7 @@ def read_whole(
 ) -> list[Recording]:
     """One Recording for each stack of each file, to train or score on."""
     parts: dict[tuple[LogFile, str], list[Recording]] = {}
-    for file, recording in _read(checked_files(paths, profile, options), profile, options, progress):
+    for file, recording in _read(_checked_files(paths, profile, options), profile, options, progress):
         parts.setdefault((file, recording.stack), []).append(recording)
     whole = [(file, join(parts.pop((file, stack)))) for file, stack in list(parts)]
     for path in dict.fromkeys(f.path for f, r in whole if r.labels is not None and not r.labels.any()):
@@ -43,11 +43,9 @@ def read_whole(
     return [recording for _, recording in whole]
 
 
-def checked_files(paths: Paths, profile: Profile, options: LogOptions) -> list[LogFile]:
+def _checked_files(paths: Paths, profile: Profile, options: LogOptions) -> list[LogFile]:
     """Refuse a wrong file before any is used, and put those that may share a stack in order of time."""
     files = find_files([paths] if isinstance(paths, str | Path) else paths)
-    if options.label and profile.states and state_name(options.label, profile) not in profile.state_names:
-        raise PemwatchError(f"--label {options.label} is not one of {listed(profile.state_names)}")
 
     def start_ms(file: LogFile) -> float:
         with open_log(file.path, replace(options, remark=DEFAULTS.remark), profile) as log:
@@ -64,8 +62,9 @@ def _read(
     sizes = [file.path.stat().st_size for file in files]
     done, total = 0, sum(sizes)
     for file, size in zip(files, sizes, strict=True):
+        label = known_state(options.label, profile) if options.label else state_in_names(file.names, profile)
         with open_log(file.path, options, profile) as log:
-            for recordings, share in read_file(log, file, profile):
+            for recordings, share in _read_file(log, file, profile, label):
                 for recording in recordings:
                     yield file, timelines.place(recording, file, log)
                 if progress:
@@ -73,10 +72,11 @@ def _read(
         done += size
 
 
-def read_file(log: Log, file: LogFile, profile: Profile) -> Iterator[tuple[list[Recording], float]]:
+def _read_file(
+    log: Log, file: LogFile, profile: Profile, label: str | None
+) -> Iterator[tuple[list[Recording], float]]:
     """For each chunk, a Recording for each of its stacks, and the share of the file read."""
     options, sensors = log.options, match_sensors(log, profile)
-    label = state_name(options.label, profile) if options.label else state_in_names(file.names, profile)
     paces: dict[str, Pace] = {}
     for rows in log.read(sensors.columns):
         values = sensors.arrange(rows.values)

@@ -1,0 +1,126 @@
+"""Playing logs, or a simulated fleet, at their own pace or a multiple of it."""
+
+import asyncio
+import heapq
+import itertools
+import math
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from ..models.arrays import Floats, Ints
+from ..models.errors import PemwatchError
+from ..models.monitor.monitor import MAX_AHEAD_MS, MAX_STACKS
+from .sender import Sender, check_names
+from .simulator import Fleet
+from .spool import Spool, Track
+
+TICK_MS = 20  # readings that fall due this close together go in one message
+SPELL_WINDOWS = 2  # how long a simulated fault lasts, and the calm after it
+
+
+@dataclass(frozen=True)
+class Playing:
+    speed: float = 1.0  # infinite: as fast as Kafka takes it
+    times: Literal["original", "now"] = "original"
+    copies: int | None = None  # play each stack as a fleet of this many
+    live: bool = False
+
+
+@dataclass(frozen=True)
+class _Cue:
+    """Readings to send together; none mark the end of the log."""
+
+    at_ms: float  # in the logs' own time, from the start of the replay
+    stacks: list[str]
+    times: Ints
+    values: Floats
+
+
+class Replayer:
+    """Stacks that were recorded at the same time keep their places in it; all others start together."""
+
+    def __init__(self, spool: Spool, playing: Playing) -> None:
+        self._spool, self._playing = spool, playing
+        copies = playing.copies or 1
+        self.stacks, self.readings = len(spool.tracks) * copies, spool.rows * copies
+        if self.stacks > MAX_STACKS:
+            raise PemwatchError(
+                f"a replay has at most {MAX_STACKS:,} stacks: give fewer logs or a smaller --fleet"
+            )
+        check_names([self._names(track)[-1] for track in spool.tracks.values()], "stack")
+
+        self._origins_ms: dict[str, int] = {}
+        origin_ms = latest_ms = 0
+        for track in sorted(spool.tracks.values(), key=lambda track: track.first_ms):
+            origin_ms = track.first_ms if track.first_ms > latest_ms else origin_ms
+            self._origins_ms[track.stack], latest_ms = origin_ms, max(latest_ms, track.latest_ms)
+        self._length_ms = max(t.latest_ms - self._origins_ms[t.stack] for t in spool.tracks.values())
+        self.duration_s = self._length_ms / playing.speed / 1000
+        in_future = max(self._origins_ms.values()) > self._start_ms() and latest_ms > _now_ms() + MAX_AHEAD_MS
+        if playing.live and playing.times == "original" and in_future:
+            raise PemwatchError("the worker would reject live readings from the future: pass --times now")
+
+    async def play(self, sender: Sender, progress: Callable[[float], None]) -> None:
+        start_ms, speed = self._start_ms(), self._playing.speed
+        cues = [self._cues(track, start_ms) for track in self._spool.tracks.values()]
+        began_s, sent = time.monotonic(), 0
+        for cue in heapq.merge(*cues, key=lambda cue: cue.at_ms):
+            await asyncio.sleep(began_s + cue.at_ms / speed / 1000 - time.monotonic())
+            if len(cue.times):
+                await sender.send(cue.stacks, cue.times.tolist(), cue.values.tolist())
+            else:
+                await sender.end(cue.stacks)
+            sent += len(cue.times) * len(cue.stacks)
+            progress(sent / self.readings)
+
+    def _start_ms(self) -> int:
+        """A log played faster than it was recorded begins in the past, so that it ends in the present."""
+        return _now_ms() - math.ceil(self._length_ms * max(1 - 1 / self._playing.speed, 0))
+
+    def _names(self, track: Track) -> list[str]:
+        if (copies := self._playing.copies) is None:
+            return [track.stack]
+        return [f"{track.stack}-{number:0{len(str(copies))}}" for number in range(1, copies + 1)]
+
+    def _cues(self, track: Track, start_ms: int) -> Iterator[_Cue]:
+        stacks, origin_ms = self._names(track), self._origins_ms[track.stack]
+        shift_ms = start_ms - origin_ms if self._playing.times == "now" else 0
+        at_ms = 0
+        for times, values in self._spool.read(track):
+            # A reading is due no later than those after it, so one that is misdated holds up no others.
+            due_ms = np.minimum.accumulate(times[::-1])[::-1] - origin_ms
+            ticks = due_ms.clip(min=0) // (TICK_MS * self._playing.speed)
+            bounds: list[int] = [*np.flatnonzero(np.diff(ticks, prepend=-1)).tolist(), len(times)]
+            for first, stop in itertools.pairwise(bounds):
+                at_ms = int(due_ms[stop - 1])
+                yield _Cue(at_ms, stacks, times[first:stop] + shift_ms, values[first:stop])
+        yield _Cue(at_ms, stacks, np.empty(0, np.int64), np.empty(0))
+
+
+async def play_fleet(fleet: Fleet, sender: Sender, speed: float, remark: Callable[[str], None]) -> None:
+    """Play without end. Now and then the next stack gets the next fault, and is later repaired."""
+    profile = fleet.profile
+    stacks = itertools.cycle(fleet.names)
+    faults = itertools.cycle([state.name for state in profile.states if state.fault])
+    spell, stack = SPELL_WINDOWS * profile.window, ""
+    start_ms, began_s = _now_ms(), time.monotonic()
+    for sample in itertools.count():
+        at_ms = round(sample * profile.period_ms)
+        await asyncio.sleep(began_s + at_ms / speed / 1000 - time.monotonic())
+        phase = (sample - profile.window) % (2 * spell)  # the first fault comes as the windows fill
+        if phase == 0:
+            fleet.inject(stack := next(stacks), fault := next(faults))
+            remark(f"{stack} has a simulated {fault}")
+        elif phase == spell:
+            fleet.repair(stack)
+            remark(f"{stack} is repaired")
+        for name, values in zip(fleet.names, fleet.step().tolist(), strict=True):
+            await sender.send([name], [start_ms + at_ms], [values])
+
+
+def _now_ms() -> int:
+    return time.time_ns() // 1_000_000

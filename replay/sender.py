@@ -1,0 +1,110 @@
+"""Readings to Kafka, as the messages that the worker takes."""
+
+import asyncio
+from collections import deque
+from collections.abc import AsyncGenerator
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+import msgspec
+from aiokafka import AIOKafkaProducer
+from aiokafka.errors import KafkaError
+
+from ..models.errors import PemwatchError
+from ..models.monitor.readings import (
+    MAX_MESSAGE_BYTES,
+    MAX_READINGS,
+    BadMessage,
+    Command,
+    Reading,
+    check_name,
+)
+from ..models.profile import Profile
+from ..streams.connection import KafkaSettings
+from ..streams.errors import Outage
+from ..streams.topics import Topics
+
+PATIENCE_S = 60  # for a broker that has stopped answering
+GOODBYE_S = 3
+NUMBER_BYTES = 28  # the longest float64 in JSON, with the marks around its name
+ENVELOPE_BYTES = 1100  # of a reading with the longest names
+
+
+class Sender:
+    """Sends a run's readings, or live ones if `run` is None."""
+
+    def __init__(self, producer: AIOKafkaProducer, topic: str, profile: Profile, run: str | None) -> None:
+        self._producer, self._topic, self._run = producer, topic, run
+        names = {f"sensor_{i}": name for i, name in enumerate(profile.sensor_names)}
+        self._values: Any = msgspec.defstruct(
+            "Values", list(names), rename=names, gc=False
+        )  # quicker than a dict
+        reading_bytes = ENVELOPE_BYTES + sum(len(name) + NUMBER_BYTES for name in profile.sensor_names)
+        self._most_readings = min(MAX_READINGS, MAX_MESSAGE_BYTES // reading_bytes)
+        self._unconfirmed: deque[asyncio.Future[Any]] = deque()
+        self.unfinished = set[str]()
+
+    async def send(self, stacks: list[str], times: list[int], values: list[list[float]]) -> None:
+        """Send the same readings as each of `stacks`. NaN goes as null, and any other value exactly."""
+        readings = [
+            Reading("", time, self._values(*row), self._run) for time, row in zip(times, values, strict=True)
+        ]
+        for stack in stacks:
+            self.unfinished.add(stack)
+            for reading in readings:
+                reading.stack = stack
+            for start in range(0, len(readings), self._most_readings):
+                part = readings[start : start + self._most_readings]
+                await self._put(stack, part if len(part) > 1 else part[0])
+
+    async def end(self, stacks: list[str]) -> None:
+        for stack in stacks:
+            await self._put(stack, Command(stack, "end", self._run))
+            self.unfinished.discard(stack)
+
+    async def confirm(self) -> None:
+        """Return once the broker has everything."""
+        while self._unconfirmed:
+            await asyncio.wait_for(asyncio.shield(self._unconfirmed[0]), PATIENCE_S)
+            self._unconfirmed.popleft()
+
+    async def _put(self, stack: str, message: Reading | list[Reading] | Command) -> None:
+        while self._unconfirmed and self._unconfirmed[0].done():
+            self._unconfirmed.popleft().result()
+        value = msgspec.json.encode(message)
+        delivery: Any = await self._producer.send(self._topic, value, stack.encode())
+        self._unconfirmed.append(delivery)
+
+
+def check_names(names: list[str], what: str) -> None:
+    for name in names:
+        try:
+            check_name(name, what)
+        except BadMessage as error:
+            raise PemwatchError(f"{name[:200]!r} cannot be sent: {error}") from error
+
+
+@asynccontextmanager
+async def open_sender(
+    kafka: KafkaSettings, topics: Topics, profile: Profile, run: str | None
+) -> AsyncGenerator[Sender]:
+    """The block ends when every message is confirmed. If it is cancelled, the stacks' logs are ended."""
+    check_names([] if run is None else [run], "run")
+    await topics.ensure(kafka)
+    producer = kafka.producer()
+    sender = Sender(producer, (topics if run is None else topics.replay).readings, profile, run)
+    try:
+        await producer.start()
+        yield sender
+        await sender.confirm()
+    except asyncio.CancelledError:
+        with suppress(TimeoutError, KafkaError):
+            await asyncio.wait_for(sender.end(sorted(sender.unfinished)), GOODBYE_S)
+        raise
+    except (KafkaError, TimeoutError) as error:
+        raise Outage(
+            f"Kafka at {kafka.broker} did not take every reading ({error!r}): replay again"
+        ) from error
+    finally:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(producer.stop(), GOODBYE_S)
