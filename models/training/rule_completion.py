@@ -9,7 +9,7 @@ from ..errors import PemwatchError
 from ..profile import Profile
 from ..views.rule_grid import RuleGrid
 from ..views.rules import Parameters, RuleBase
-from .rule_graph import GraphSettings, learn_rules
+from .rule_graph import PUBLISHED, GraphSettings, learn_rules
 
 Owa = Literal["exponential", "linear", "one_hot"]
 
@@ -38,7 +38,7 @@ def with_written(profile: Profile, beliefs: Floats, owa: Owa = "exponential") ->
 
 
 def complete_rules(
-    profile: Profile, *, seed: int = 0, owa: Owa = "exponential", graph: GraphSettings = GraphSettings()
+    profile: Profile, *, seed: int = 0, owa: Owa = "exponential", graph: GraphSettings = PUBLISHED
 ) -> RuleBase:
     """The written rules, and the graph network's beliefs for the others. With none written, all are even."""
     grid, states = RuleGrid(profile), len(profile.states)

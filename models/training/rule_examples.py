@@ -12,6 +12,7 @@ from .scores import true_states
 
 WEIGHT_FLOOR = 0.01  # at 0 a reading could fire no rule at all
 ALARM_BELIEF, FALSE_ALARM_COST = 0.5, 100
+GAP_SHARE = 0.1
 
 
 class Examples(NamedTuple):
@@ -30,6 +31,15 @@ def draw_examples(recordings: Iterable[Recording], profile: Profile, *, each: in
     drawn = [np.resize(rng.permutation(np.flatnonzero(known == k)), each) for k in np.unique(known)]
     rows = rng.permutation(np.array(drawn, int).ravel())
     return Examples(profile.valid_only(np.concatenate(values)[rows]), known[rows])
+
+
+def with_gaps(examples: Examples, profile: Profile, seed: int) -> Examples:
+    """Some rows lose one of the attributes' sensors, so that a dead sensor is not learnt as a fault."""
+    used = sorted({name for a in profile.attributes for name in (a.sensor, a.minus, a.over) if name})
+    values, count = examples.values.copy(), int(GAP_SHARE * len(examples.values))
+    columns = np.random.default_rng(seed).choice([profile.sensor_names.index(name) for name in used], count)
+    values[np.arange(count), columns] = np.nan
+    return examples._replace(values=values)
 
 
 def loss(beliefs: Any, states: Ints, profile: Profile, log: Any = np.log) -> Any:

@@ -9,7 +9,7 @@ from ..profile import Profile
 from ..recording import Recording
 from ..views.rules import RuleBase
 from .rule_completion import complete_rules
-from .rule_examples import draw_examples
+from .rule_examples import draw_examples, with_gaps
 
 EXAMPLES_A_STATE = 10_000
 
@@ -27,7 +27,7 @@ def fit_rules(
     if len(np.unique(examples.states)) > 1:
         from .rule_gradient import train_by_gradient
 
-        return train_by_gradient(rules, examples, progress=progress)
+        return train_by_gradient(rules, with_gaps(examples, profile, seed), progress=progress)
     healthy = np.array([not state.fault for state in profile.states])
     if not profile.rules or (healthy.any() and not healthy[rules.parameters.beliefs.argmax(0)].any()):
         raise PemwatchError(

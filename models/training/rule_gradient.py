@@ -8,7 +8,7 @@ import torch
 from ..views.rules import Parameters, RuleBase, infer
 from .rule_examples import WEIGHT_FLOOR, Examples, loss
 
-LEARNING_RATE = 0.1
+LEARNING_RATE = 0.03
 DAMPING = 1e-2  # Adam's epsilon: rules that the data hardly fires stay near what was written
 
 

@@ -3,8 +3,8 @@
 It is small enough for NumPy, so a profile's own rules work without PyTorch.
 """
 
-from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,12 +15,14 @@ LEARNING_RATE, L2 = 0.005, 5e-4
 BATCH_RULES = 128  # a step's cost follows the written rules in it, not the size of the table
 
 
-@dataclass(frozen=True)
-class GraphSettings:
+class GraphSettings(NamedTuple):
     layers: int = 3
     neighbours: int = 5
     width: int = 256
     steps: int = 100
+
+
+PUBLISHED = GraphSettings()
 
 
 class RuleGraph:
@@ -47,7 +49,7 @@ class RuleGraph:
         self.weights[rule, slot] = similarity / np.sqrt(degrees[rule] * degrees[other])
 
     def spread(self, signal: Floats, senders: Ints, receivers: Ints) -> Floats:
-        """Eq. 8's sum over neighbours, from (senders, width) to (receivers, width). It is its own transpose."""
+        """Eq. 8's sum over neighbours, (senders, width) to (receivers, width). The links are symmetric."""
         place = np.full(len(self.links), -1)
         place[senders] = np.arange(len(senders))
         sources = place[self.links[receivers]]

@@ -9,9 +9,10 @@ from ...models.errors import PemwatchError
 from ...models.profile import Profile
 from ...models.recording import UNDATED_START_MS, Recording
 from .ec100 import Ec100
+from .lc60 import Lc60
 from .plant import Plant
 
-PLANTS: dict[str, type[Plant]] = {"ec100": Ec100}
+PLANTS: dict[str, type[Plant]] = {"ec100": Ec100, "lc60": Lc60}
 
 
 class Fleet:
