@@ -1,0 +1,92 @@
+"""`pemwatch watch`"""
+
+import asyncio
+import json
+from typing import get_args
+
+import click
+
+from ..models.monitor.messages import Alert, Diagnosis, Message
+from ..models.profile import Severity
+from ..streams.connection import KafkaSettings
+from ..streams.following import follow
+from ..streams.topics import Topics
+from .kafka_options import kafka_options
+from .options import json_option
+from .terminal import remarks
+
+SEVERITIES = get_args(Severity)
+COLOURS = {"critical": "red", "fault": "red", "warning": "yellow", "anomaly": "yellow", "resolved": "green"}
+
+
+@click.command()
+@click.option("--diagnoses", is_flag=True, help="Follow diagnoses instead of alerts.")
+@click.option("--rejections", is_flag=True, help="Follow rejected readings instead of alerts.")
+@click.option("--stack", "stacks", multiple=True, metavar="NAME", help="Only this stack; may be repeated.")
+@click.option("--severity", type=click.Choice(SEVERITIES), help="Only alerts of this severity or worse.")
+@click.option("--from-start", is_flag=True, help="Begin with the oldest message that Kafka still holds.")
+@click.option("--no-follow", is_flag=True, help="Print all that Kafka holds, and exit.")
+@json_option
+@kafka_options
+def watch(
+    kafka: KafkaSettings,
+    topics: Topics,
+    diagnoses: bool,
+    rejections: bool,
+    stacks: tuple[str, ...],
+    severity: Severity | None,
+    from_start: bool,
+    no_follow: bool,
+    as_json: bool,
+) -> None:
+    """Follow alerts or diagnoses, live and replayed. A message that comes twice is shown once.
+
+    \b
+    Examples:
+      pemwatch watch --severity critical
+      pemwatch watch --diagnoses --stack bus-17 --json
+    """
+    if severity and (diagnoses or rejections):
+        raise click.UsageError(
+            "--severity is for alerts: leave it out, or leave out --diagnoses and --rejections"
+        )
+    kinds = ["diagnoses"] * diagnoses + ["rejected"] * rejections or ["alerts"]
+    names = [getattr(source, kind) for kind in kinds for source in (topics, topics.replay)]
+    severities = SEVERITIES[SEVERITIES.index(severity or "info") :]
+
+    def is_wanted(message: Message) -> bool:
+        severe = not isinstance(message, Alert) or message.severity in severities
+        return severe and (not stacks or message.stack in stacks)
+
+    async def run() -> None:
+        await topics.ensure(kafka)
+        start = from_start or no_follow
+        async for batch in follow(kafka, names, from_start=start, to_end=no_follow, remark=remarks.print):
+            lines = [_json(text) if as_json else _line(one) for one, text in batch if is_wanted(one)]
+            if lines:
+                click.echo("\n".join(lines))
+
+    asyncio.run(run())
+
+
+def _json(message: bytes) -> str:
+    text = message.decode(errors="replace")
+    return text if text.isprintable() else json.dumps(json.loads(text))
+
+
+def _line(message: Message) -> str:
+    match message:
+        case Alert(event="opened"):
+            word, detail = message.severity, f"{message.label} opened. {message.evidence} {message.advice}"
+        case Alert():
+            word, detail = "resolved", f"{message.label} resolved. {message.evidence}"
+        case Diagnosis():
+            word = message.status
+            detail = f"{message.label or '-'} {message.confidence:.0%}  {', '.join(message.sensors)}"
+        case _:
+            word, detail = "rejected", f"{message.reason}: {message.original[:200]}"
+    run = f" (replay {message.replay})" if message.replay else ""
+    text = f"{message.stack or '-'}{run}  {detail.rstrip()}"
+    # Shown as \x1b, an escape in a user's text cannot drive the terminal.
+    shown = text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    return f"{message.time:%Y-%m-%d %H:%M:%S}Z  {click.style(f'{word:8}', fg=COLOURS.get(word))}  {shown}"

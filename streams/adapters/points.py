@@ -1,0 +1,198 @@
+"""Messages as InfluxDB line protocol. Nothing here does I/O.
+
+A diagnosis holds some 150 numbers. JSON and line protocol spell a float alike, so they are copied from one to
+the other as bytes and never parsed. A number without a suffix is a float, so 0 and then 0.5 cannot conflict.
+"""
+
+import re
+from collections.abc import Mapping
+from datetime import datetime
+from functools import lru_cache
+from zlib import crc32
+
+import msgspec
+from msgspec import UNSET, Raw, UnsetType
+
+from ...models.monitor.messages import Alert, FiredRule, Quality, Rejection, Status, to_epoch_ms
+from ...models.monitor.readings import check_name
+
+PIPELINE_EVERY_S = 10
+# A status as a number, so that a dashboard can take the worst of an interval, and sort by it.
+LEVELS: dict[Status, int] = {"off": 0, "healthy": 1, "no_data": 2, "anomaly": 3, "fault": 4}
+
+_TAG_ESCAPES = str.maketrans({",": r"\,", "=": r"\=", " ": r"\ "})
+_COLON_TO_EQUALS = bytes.maketrans(b":", b"=")
+_NULL_FIELD = re.compile(rb",[^,=]+=null")
+# A JSON string is a valid string field: both escape quotes and backslashes alike, and it holds no line break.
+_text = msgspec.json.encode
+
+
+class _Wfa(msgspec.Struct, gc=False):
+    probabilities: Raw
+    attention: Raw
+    amplitude: Raw
+    change: Raw
+
+
+class _Rules(msgspec.Struct, gc=False):
+    beliefs: Raw
+    ignorance: Raw
+    fired: list[FiredRule]
+
+
+class _Baseline(msgspec.Struct, gc=False):
+    score: Raw
+    expected: Raw
+
+
+class _Diagnosis(msgspec.Struct, tag_field="type", tag="diagnosis", gc=False):
+    id: str
+    stack: str
+    time: datetime
+    count: int
+    status: Status
+    label: str | None
+    confidence: Raw
+    sensors: list[str]
+    values: Raw
+    wfa: _Wfa | None
+    rules: _Rules | None
+    baseline: _Baseline | None
+    quality: Quality
+    model: str
+    replay: str | UnsetType = UNSET
+
+
+_decode = msgspec.json.Decoder(_Diagnosis | Alert | Rejection).decode
+
+
+def message_line(message: bytes) -> tuple[bytes, bool]:
+    """The message's point, and whether it belongs to a replay. Raises ValueError for anything else."""
+    match output := _decode(message):
+        case _Diagnosis():
+            line = _diagnosis_line(output)
+        case Alert():
+            line = _incident_line(output)
+        case _:
+            line = _rejection_line(output)
+    return line, output.replay is not UNSET
+
+
+def pipeline_line(worker: str, figures: Mapping[str, float], now_ms: int) -> bytes:
+    """Dated to the start of its slot, so that a sum over a slot counts each worker once."""
+    slot_ms = now_ms - now_ms % (PIPELINE_EVERY_S * 1000)
+    return _line(b"pipeline", {"worker": worker, **figures}, slot_ms, worker)
+
+
+def refusal_line(message: bytes, reason: str, now_ms: int) -> bytes:
+    original = message[:10_000].decode(errors="replace")  # escaped, it still fits a field's 64 kB
+    return _line(b"refused", {"reason": reason, "original": original}, now_ms, original)
+
+
+def _diagnosis_line(diagnosis: _Diagnosis) -> bytes:
+    quality = diagnosis.quality
+    numbers = [b",confidence=", diagnosis.confidence, _by_name(b",value_", diagnosis.values)]
+    fired = b""
+    if wfa := diagnosis.wfa:
+        numbers += (
+            _by_name(b",probability_", wfa.probabilities),
+            _by_bin(b"attention", wfa.attention),
+            _by_bin(b"amplitude", wfa.amplitude),
+            _by_bin(b"change", wfa.change),
+        )
+    if rules := diagnosis.rules:
+        numbers += _by_name(b",belief_", rules.beliefs), b",ignorance=", rules.ignorance
+        for place, rule in enumerate(rules.fired, 1):
+            numbers.append(b",weight_%d=%b" % (place, _text(rule.weight)))
+            fired += b",rule_%d=%b" % (place, _text(rule.rule))
+    if baseline := diagnosis.baseline:
+        numbers += b",score=", baseline.score, _by_name(b",expected_", baseline.expected)
+    return (
+        b'%b id=%b,status="%b",level=%di,label=%b,sensors=%b,count=%di,model=%b,'
+        b"window=%b,filled=%di,duplicates=%di,missing=%b,load_known=%b%b%b %d000000"
+    ) % (
+        _series(b"diagnosis", diagnosis.stack, diagnosis.replay),
+        _text(diagnosis.id),
+        diagnosis.status.encode(),
+        LEVELS[diagnosis.status],
+        _text(diagnosis.label or ""),  # a field left out would keep its old value
+        _text(", ".join(diagnosis.sensors)),
+        diagnosis.count,
+        _text(diagnosis.model),
+        _text(quality.window),
+        quality.filled,
+        quality.duplicates,
+        _text(", ".join(quality.missing)),
+        _text(quality.load_known),
+        fired,
+        _without_nulls(b"".join(numbers)),
+        to_epoch_ms(diagnosis.time),
+    )
+
+
+def _incident_line(alert: Alert) -> bytes:
+    """Both alerts of an incident write one point, at its start; the second adds the end."""
+    fields: dict[str, object] = {
+        "id": alert.incident,
+        "label": alert.label,
+        "severity": alert.severity,
+        "open": alert.event == "opened",
+    }
+    if alert.event == "opened":
+        fields |= {"sensors": ", ".join(alert.sensors), "evidence": alert.evidence, "advice": alert.advice}
+    else:
+        fields["end_ms"] = to_epoch_ms(alert.end or alert.time)
+    series = _series(b"incident", alert.stack, alert.replay)
+    return _line(series, fields, to_epoch_ms(alert.start), alert.incident)
+
+
+def _rejection_line(rejection: Rejection) -> bytes:
+    """Its stack is a field: bad input must not be able to make series."""
+    fields = {
+        "sender": rejection.stack or "",
+        "reason": rejection.reason,
+        "partition": rejection.partition,
+        "offset": rejection.offset,
+    }
+    return _line(
+        _series(b"rejection", UNSET, rejection.replay), fields, to_epoch_ms(rejection.time), rejection.id
+    )
+
+
+def _line(series: bytes, fields: dict[str, object], time_ms: int, key: str) -> bytes:
+    """Points of one series and time would merge, so the nanoseconds come from `key`."""
+    encoded = ((name.encode(), _text(value)) for name, value in fields.items())
+    pairs = b",".join(b"%b=%b" % pair for pair in encoded if pair[1] != b"null")
+    return b"%b %b %d" % (series, pairs, time_ms * 1_000_000 + crc32(key.encode()) % 1_000_000)
+
+
+@lru_cache(maxsize=16_384)
+def _series(measurement: bytes, stack: str | UnsetType, replay: str | UnsetType) -> bytes:
+    for tag, name in (("replay", replay), ("stack", stack)):
+        if name is UNSET:
+            continue
+        check_name(name, tag)
+        measurement += f",{tag}={name.translate(_TAG_ESCAPES)}".encode()
+    return measurement
+
+
+def _by_name(prefix: bytes, mapping: Raw) -> bytes:
+    """{"a":1,"b":2} becomes ,value_a=1,value_b=2. A profile's names need no escaping."""
+    pairs = bytes(mapping).translate(_COLON_TO_EQUALS, b'{}" \t\r\n')
+    return pairs and prefix + pairs.replace(b",", prefix)
+
+
+def _by_bin(name: bytes, series: Raw) -> bytes:
+    """[1,2] becomes ,attention_00=1,attention_01=2: each is a row of a heat map, and adds no series."""
+    bins = tuple(bytes(series).translate(None, b"[] \t\r\n").split(b","))
+    return _bin_template(name, len(bins)) % bins
+
+
+@lru_cache(maxsize=16)
+def _bin_template(name: bytes, bins: int) -> bytes:
+    return b"".join(b",%b_%02d=%%b" % (name, place) for place in range(bins))
+
+
+def _without_nulls(numbers: bytes) -> bytes:
+    """NaN and infinity are null in JSON, and InfluxDB has no way to store them."""
+    return _NULL_FIELD.sub(b"", numbers) if b"null" in numbers else numbers

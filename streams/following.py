@@ -1,0 +1,46 @@
+"""Reading outputs as a bystander: in no group, so that any number can watch, and without repeats."""
+
+from collections.abc import AsyncIterator, Callable, Sequence
+from typing import Any
+
+import msgspec
+
+from ..models.monitor.messages import Message
+from .connection import KafkaSettings
+from .recent import RecentIds
+
+_decode = msgspec.json.Decoder(Message).decode
+
+
+async def follow(
+    kafka: KafkaSettings,
+    topics: Sequence[str],
+    *,
+    from_start: bool,
+    to_end: bool,
+    remark: Callable[[str], None],
+) -> AsyncIterator[list[tuple[Message, bytes]]]:
+    """Yield batches of messages, each with its JSON. With `to_end`, stop after what the topics hold now."""
+    seen = RecentIds()
+    consumer: Any = kafka.consumer(*topics, auto_offset_reset="earliest" if from_start else "latest")
+    async with consumer:
+        ends: dict[Any, int] = await consumer.end_offsets(list(consumer.assignment()))
+
+        async def at_end() -> bool:
+            return all([await consumer.position(partition) >= end for partition, end in ends.items()])
+
+        await at_end()  # fixes the positions: whatever is sent after the remark is shown
+        remark(f"Watching {' and '.join(topics)}.")
+        while not (to_end and await at_end()):
+            batch: list[tuple[Message, bytes]] = []
+            for records in (await consumer.getmany(timeout_ms=1000)).values():
+                for record in records:
+                    try:
+                        message = _decode(record.value or b"")
+                    except (ValueError, RecursionError):
+                        remark(f"Skipped offset {record.offset} of {record.topic}: it is not pemwatch's.")
+                        continue
+                    if message.id not in seen:
+                        seen.add(message.id)
+                        batch.append((message, record.value))
+            yield batch
