@@ -11,41 +11,49 @@ from ..errors import PemwatchError
 from ..profile import Profile
 from ..recording import Recording
 from ..views.steps import Steps
+from .scores import true_states
 
+# Cycles a sample. The band between them is left out, so that the periodic noise test meets new periods.
+RIPPLE_BANDS = np.array([[0.02, 0.045], [0.16, 0.3]])
+HEALTHY_WINDOWS = 2000
 RIDGE = 1e-3  # keeps the covariance of twin and constant sensors invertible
 
 
 @dataclass(frozen=True)
 class Disturbances:
-    """Each is the largest size, as a share of a sensor's healthy deviation."""
+    """The first three are largest sizes, as shares of the range that a sensor covers on a healthy plant."""
 
-    noise: float = 0.3
-    offset: float = 0.3
-    ripple: float = 0.3
+    noise: float = 0.02
+    offset: float = 0.005
+    ripple: float = 0.05
     dropped: float = 0.1  # the share of windows that lack some sensors
 
 
 class Examples:
     def __init__(self, recordings: Sequence[Recording], profile: Profile, edges: Ints) -> None:
-        lead_in = profile.window - 1
-        numbers = {name: number for number, name in enumerate(profile.state_names)}
-        parts: list[Floats] = []
-        targets: list[int] = []
-        for recording in recordings:
-            if recording.labels is not None and len(recording):
-                values = profile.valid_only(recording.values).astype(np.float32)
-                labels = np.where(profile.is_running(values), recording.labels, "").tolist()
-                parts.append(np.pad(values, [(lead_in, 0), (0, 0)], "edge"))
-                targets += [-1] * lead_in + [numbers.get(label, -1) for label in labels]
-        states = np.array(targets, int)
-        if len(np.unique(states[states >= 0])) < 2:
+        labelled = [recording for recording in recordings if recording.labels is not None and len(recording)]
+        states = [true_states(recording, profile) for recording in labelled]
+        if len({state for part in states for state in np.unique(part).tolist()} - {-1}) < 2:
             raise PemwatchError("the network needs running samples of two states or more: label more data")
-        values = np.concatenate(parts)
-        healthy = np.isin(states, [number for number, state in enumerate(profile.states) if not state.fault])
-        self.steps = _healthy_steps(values[healthy if healthy.any() else states >= 0], edges)
+        # A window that begins before its recording is padded as the monitor pads it.
+        lead_in = profile.window - 1
+        parts = [profile.valid_only(recording.values).astype(np.float32) for recording in labelled]
+        values = np.concatenate([np.pad(part, [(lead_in, 0), (0, 0)], "edge") for part in parts])
+        targets = np.concatenate([np.pad(part, (lead_in, 0), constant_values=-1) for part in states])
         self._windows = sliding_window_view(values, profile.window, axis=0).swapaxes(1, 2)
-        self._starts = np.flatnonzero(states >= 0) - lead_in
-        self.states = states[states >= 0]
+        self._starts = np.flatnonzero(targets >= 0) - lead_in
+        self.states = targets[targets >= 0]
+
+        healthy = np.isin(targets, [index for index, state in enumerate(profile.states) if not state.fault])
+        healthy = healthy if healthy.any() else targets >= 0
+        self.steps = _healthy_steps(values[healthy], edges)
+        sample = np.flatnonzero(healthy)[:: -(-healthy.sum() // HEALTHY_WINDOWS)] - lead_in
+        self.healthy = np.concatenate(
+            [self.steps(self._windows[part]) for part in np.array_split(sample, 32)]
+        )
+        unfaulted = values[healthy | ~profile.is_running(values)]
+        ranges = np.nan_to_num(np.fmax.reduce(unfaulted) - np.fmin.reduce(unfaulted))
+        self._ranges = (ranges / self.steps.scale).astype(np.float32)
 
     def __len__(self) -> int:
         return len(self.states)
@@ -54,18 +62,30 @@ class Examples:
         """Steps (count, T, S) and their states (count,)."""
         chosen = random.integers(len(self), size=count)
         steps = self.steps(self._windows[self._starts[chosen]])
-        _, length, sensors = steps.shape
+        sensors = steps.shape[-1]
 
-        def strength(largest: float) -> Floats:
-            """Half of the windows are spared, so that clean data is judged as finely as it can be."""
-            return random.uniform(-largest, largest, (count, 1, 1)).clip(0).astype(np.float32)
+        def uniform(*shape: int) -> Floats:
+            return 2 * random.random(shape, np.float32) - 1
 
+        # Each disturbance meets a part of the batch, so that clean data is still judged as finely as it can be.
+        noisy, rippled = slice(0, count // 8), slice(count // 8, count // 2)
         averaging = np.diff(self.steps.edges).astype(np.float32)[:, None] ** -0.5
-        steps += strength(sizes.noise) * averaging * random.standard_normal(steps.shape, np.float32)
-        steps += strength(sizes.offset) * random.standard_normal((count, 1, sensors), np.float32)
-        if (lacking := round(count * sizes.dropped)) > 0:
-            steps[:lacking] = self.steps.implied(steps[:lacking], random.random(sensors) < 0.1)
+        noise = averaging * random.standard_normal(steps[noisy].shape, np.float32)
+        steps[noisy] += sizes.noise * self._ranges * uniform(len(noise), 1, 1) * noise
+        steps[rippled] += sizes.ripple * self._ranges * self._ripples(len(steps[rippled]), random)
+        steps[::2] += sizes.offset * self._ranges * uniform(len(steps[::2]), 1, sensors)
+        lacking = random.random(count) < sizes.dropped
+        steps[lacking] = self.steps.implied(steps[lacking], random.random(sensors) < 0.1)
         return steps, self.states[chosen]
+
+    def _ripples(self, count: int, random: np.random.Generator) -> Floats:
+        """(count, T, S) step means of sine waves up to 1 high, each sensor with its own period and phase."""
+        edges, shape = self.steps.edges.astype(np.float32)[:, None], (count, 1, len(self._ranges))
+        low, high = RIPPLE_BANDS.T[:, random.integers(len(RIPPLE_BANDS), size=shape)]
+        speed = (2 * np.pi * random.uniform(low, high)).astype(np.float32)
+        phase, height = random.random((2, *shape), np.float32)
+        integrals = np.sin(speed * edges + 2 * np.pi * phase) * (height / (2 * np.sin(speed / 2)))
+        return np.diff(integrals, axis=1) / np.diff(edges, axis=0)
 
 
 def _healthy_steps(values: Floats, edges: Ints) -> Steps:

@@ -40,9 +40,17 @@ def export(network: Network, steps: Steps, profile: Profile) -> Wfa:
 
 
 def _inputs(graph: Graph, weights: Weights) -> str:
+    """(n, T, S) to (T, n, 2 S), without the magnitudes."""
     near, far = SQUASH_SCALES
-    mixed = graph("MatMul", graph("Transpose", "steps", perm=[1, 0, 2]), weights["inputs.mixing"] / near)
-    return graph("Add", graph("Tanh", mixed), graph("Tanh", graph("Mul", mixed, near / far)))
+    past, present = np.split(weights["inputs.mixing"] / near, 2)
+    steps = graph("Transpose", "steps", perm=[1, 0, 2])
+    mixed = graph("Add", graph("MatMul", _previous(graph, steps), past), graph("MatMul", steps, present))
+    squashed = graph("Add", graph("Tanh", mixed), graph("Tanh", graph("Mul", mixed, near / far)))
+    return graph("Concat", squashed, graph("Abs", squashed), axis=2)
+
+
+def _previous(graph: Graph, sequence: str) -> str:
+    return graph("Concat", graph("Slice", sequence, [0], [1]), graph("Slice", sequence, [0], [-1]), axis=0)
 
 
 def _convolution(graph: Graph, weights: Weights, inputs: str, count: int, epsilon: float) -> str:
@@ -81,8 +89,7 @@ def _gates(graph: Graph, weights: Weights, hidden: str) -> tuple[str, str]:
         score = graph("MatMul", graph("Abs", values), weights[f"{name}.weight"].T)
         return graph("Sigmoid", graph("Add", score, weights[f"{name}.bias"]))
 
-    previous = graph("Concat", graph("Slice", hidden, [0], [1]), graph("Slice", hidden, [0], [-1]), axis=0)
-    return gate("amplitude", hidden), gate("change", graph("Sub", hidden, previous))
+    return gate("amplitude", hidden), gate("change", graph("Sub", hidden, _previous(graph, hidden)))
 
 
 def _attention(graph: Graph, weights: Weights, gated: str, heads: int, count: int) -> tuple[str, str]:

@@ -42,7 +42,7 @@ def fit_network(
     """A window's label is its last sample's. Unlabelled and switched-off samples are not trained on."""
     examples = Examples(recordings, profile, size.edges(profile.window))
     torch.manual_seed(seed)
-    network = Network(examples.steps, len(profile.states), size)
+    network = Network(examples.healthy, len(profile.states), size)
     train(network, examples, schedule, seed, progress)
     return export(network, examples.steps, profile)
 

@@ -6,11 +6,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..arrays import Ints
-from ..views.steps import Steps
+from ..arrays import Floats, Ints
 
 POOL = 2
-SQUASH_SCALES = (2.0, 20.0)
+SQUASH_SCALES = (4.0, 40.0)  # in healthy deviations
+PREDICTION_RIDGE = 1e-2
+WHITENING_RIDGE = 1e-4
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Size:
     heads: int
     steps: int | None  # how many spans a window is averaged into; None keeps every sample
     dropout: float = 0.1
+    input_dropout: float = 0.1
 
     def edges(self, window: int) -> Ints:
         """(T + 1,) spans that lengthen with age, so that the newest samples stay sharp."""
@@ -35,23 +37,38 @@ SIZES = {"small": SMALL, "published": PUBLISHED}
 
 
 class Inputs(nn.Module):
-    """(n, T, S) to (n, T, 2 S): each sensor, and its departure from the healthy relations between sensors.
+    """(n, T, S) to (n, T, 4 S): each sensor, its surprise, and the magnitudes of both.
 
-    Both are squashed, so that neither a gross fault nor a once constant sensor drowns the rest.
+    The surprise is what a healthy plant's previous step does not predict, whitened, so a small break in the
+    relations between sensors stands out from a large swing that they share. Everything is squashed, so that
+    neither a gross fault nor a once constant sensor drowns the rest.
     """
 
-    mixing: Tensor
+    mixing: Tensor  # (2 S, 2 S) from the previous step and this one, to the sensors and their surprises
 
-    def __init__(self, steps: Steps) -> None:
+    def __init__(self, healthy: Floats, dropout: float) -> None:
+        """`healthy` is a sample of steps, (n, T, S)."""
         super().__init__()
-        variances, axes = np.linalg.eigh(steps.covariance)
+        sensors = healthy.shape[-1]
+        same = np.eye(sensors)
+        before, after = (
+            part.reshape(-1, sensors).astype(float) for part in (healthy[:, :-1], healthy[:, 1:])
+        )
+        carried = np.linalg.solve(before.T @ before + PREDICTION_RIDGE * len(before) * same, before.T @ after)
+        surprises = after - before @ carried
+        variances, axes = np.linalg.eigh(surprises.T @ surprises / len(before) + WHITENING_RIDGE * same)
         whitening = axes / np.sqrt(variances) @ axes.T
-        self.register_buffer("mixing", torch.tensor(np.hstack([np.eye(len(axes)), whitening])).float())
-        self.width = 2 * len(axes)
+        mixing = np.block([[0 * same, -carried @ whitening], [same, whitening]])
+        self.register_buffer("mixing", torch.tensor(mixing).float())
+        self.dropout = nn.Dropout1d(dropout)
+        self.width = 4 * sensors
 
     def forward(self, steps: Tensor) -> Tensor:
-        near, far = (torch.tanh(steps @ (self.mixing / scale)) for scale in SQUASH_SCALES)
-        return near + far
+        pairs = torch.cat([previous(steps), steps], dim=-1)
+        mixed = pairs @ self.mixing
+        near, far = (torch.tanh(mixed / scale) for scale in SQUASH_SCALES)
+        squashed = near + far
+        return self.dropout(torch.cat([squashed, squashed.abs()], dim=-1).mT).mT
 
 
 class Convolution(nn.Sequential):
@@ -68,10 +85,10 @@ class Convolution(nn.Sequential):
 
 
 class Network(nn.Module):
-    def __init__(self, steps: Steps, states: int, size: Size = SMALL) -> None:
+    def __init__(self, healthy: Floats, states: int, size: Size = SMALL) -> None:
         super().__init__()
         width = 2 * size.units
-        self.inputs = Inputs(steps)
+        self.inputs = Inputs(healthy, size.input_dropout)
         self.convolution = Convolution(self.inputs.width, size)
         self.lstm = nn.LSTM(size.filters, size.units, batch_first=True, bidirectional=True)
         self.amplitude = nn.Linear(width, 1)
@@ -89,8 +106,12 @@ class Network(nn.Module):
         """Logits (n, K), then the attention received and the two gates, each (n, T / 2)."""
         hidden = self.lstm(self.convolution(self.inputs(steps)))[0]  # Eq. 8 to 16
         amplitude = self.amplitude(hidden.abs()).sigmoid()  # Eq. 18
-        differences = hidden - torch.cat([hidden[:, :1], hidden[:, :-1]], dim=1)  # Eq. 19, looking back
-        change = self.change(differences.abs()).sigmoid()  # Eq. 20
+        change = self.change((hidden - previous(hidden)).abs()).sigmoid()  # Eq. 19, 20
         gated = amplitude * change * hidden  # Eq. 21, 22
         attended, weights = self.attention(gated, gated, gated)  # Eq. 23
         return self.head(attended.mean(dim=1)), weights.mean(dim=1), amplitude[..., 0], change[..., 0]
+
+
+def previous(sequence: Tensor) -> Tensor:
+    """(n, T, C) a step earlier. The first step stands for its own past."""
+    return torch.cat([sequence[:, :1], sequence[:, :-1]], dim=1)
