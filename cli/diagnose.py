@@ -9,7 +9,6 @@ import msgspec
 from ..models import Bundle, Monitor
 from ..models.files import check_writable
 from ..models.monitor.messages import Outputs
-from ..models.monitor.offline import run_logs
 from ..replay.logs import LogOptions, read_logs
 from .log_options import log_options
 from .options import every_option, force_option, json_option, model_option, report_option
@@ -47,7 +46,7 @@ def diagnose(
     monitor = Monitor(bundle, every=every if as_json or report else CHANGES_ONLY, live=False)
     summary = Summary(monitor)
     with progress("Diagnosing") as advance:
-        for outputs, recordings in run_logs(monitor, read_logs(files, bundle.profile, log_options, advance)):
+        for outputs, recordings in monitor.run(read_logs(files, bundle.profile, log_options, advance)):
             if as_json:
                 _print_json(outputs)
             else:

@@ -1,11 +1,18 @@
 """One stack's readings over time, from any source."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from .arrays import Floats, Ints, Texts
+from .errors import PemwatchError
+from .profile import Profile
 
 UNDATED_START_MS = 946_684_800_000  # 2000-01-01, where a log without dates begins
+PIECE_ROWS = 4096
 
 
 @dataclass(frozen=True)
@@ -18,6 +25,34 @@ class Recording:
     labels: Texts | None = None  # (n,) state names, "" where unknown
     rows: Ints | None = None  # (n,) each reading's data row in its file, from 0
 
+    @classmethod
+    def from_table(
+        cls, table: Any, profile: Profile, stack: str = "stack", times: ArrayLike | None = None
+    ) -> Self:
+        """From an (n, sensors) array in the profile's order, or a data frame with a column for each sensor.
+
+        `times` are epoch milliseconds or datetimes (UTC unless they have a zone). Without them a frame's
+        `time` column or index of datetimes serves, and else the rows are taken to be one period apart.
+        """
+        names = profile.sensor_names
+        if hasattr(table, "columns"):
+            if lacking := [name for name in names if name not in table.columns]:
+                raise PemwatchError(f"the frame has no column for {', '.join(lacking)}")
+            if times is None:
+                times = (
+                    table["time"]
+                    if "time" in table
+                    else table.index
+                    if table.index.dtype.kind == "M"
+                    else None
+                )
+            table = table[names]
+        values = np.asarray(table, float)
+        rows = np.arange(len(values))
+        if times is None:
+            times = UNDATED_START_MS + np.rint(rows * profile.period_ms).astype(int)
+        return cls(stack, np.asarray(times, "datetime64[ms]").astype(np.int64), values, rows=rows)
+
     def __len__(self) -> int:
         return len(self.times)
 
@@ -29,3 +64,18 @@ class Recording:
             labels=None if self.labels is None else self.labels[part],
             rows=None if self.rows is None else self.rows[part],
         )
+
+
+def pieces(recordings: Iterable[Recording]) -> Iterator[list[Recording]]:
+    """The same readings in the same order, a few thousand at a time. Short recordings share a piece."""
+    piece: list[Recording] = []
+    rows = 0
+    for recording in recordings:
+        for start in range(0, len(recording), PIECE_ROWS):
+            piece.append(recording[start : start + PIECE_ROWS])
+            rows += len(piece[-1])
+            if rows >= PIECE_ROWS:
+                yield piece
+                piece, rows = [], 0
+    if piece:
+        yield piece

@@ -126,6 +126,7 @@ class Outputs:
     alerts: list[Alert] = field(default_factory=list[Alert])
     rejections: list[Rejection] = field(default_factory=list[Rejection])
     alerted: list[StackKey] = field(default_factory=list[StackKey])  # the stack behind each alert
+    readings: int = 0  # how many went in
 
     def __iter__(self) -> Iterator[Message]:
         return iter([*self.diagnoses, *self.alerts, *self.rejections])

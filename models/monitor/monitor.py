@@ -1,6 +1,6 @@
 """The one engine behind the worker, the demo, `diagnose` and `evaluate`."""
 
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from itertools import repeat
 from typing import Protocol
 
@@ -9,13 +9,13 @@ from msgspec import UNSET
 
 from ..bundle import Bundle
 from ..errors import PemwatchError
-from ..recording import Recording
+from ..recording import Recording, pieces
 from .batch import Batch
 from .diagnoses import silent_diagnosis
 from .incidents import alert
 from .messages import Alert, Outputs, Rejection, StackKey, output_id, to_time
 from .ordering import Arrival, Late, Ordering
-from .readings import Action, BadMessage, Decoded, Decoder, check_name
+from .readings import EARLIEST_MS, LATEST_MS, Action, BadMessage, Decoded, Decoder, check_name
 from .snapshots import Snapshots
 from .stack import Stack
 from .windows import Windows
@@ -23,7 +23,6 @@ from .windows import Windows
 MAX_STACKS = 100_000
 MAX_AHEAD_MS = 300_000
 ORIGINAL_BYTES = 4096
-ROWS_AT_ONCE = 4096
 
 
 class Record(Protocol):
@@ -62,13 +61,23 @@ class Monitor:
         """Diagnose recordings, each carrying on from its stack's last. Call `flush` when the logs end."""
         batch, sensors = self._batch(), self.bundle.profile.sensor_names
         for recording in recordings:
+            if not ((recording.times >= EARLIEST_MS) & (recording.times < LATEST_MS)).all():
+                raise PemwatchError(
+                    f"the times of {recording.stack} are not epoch milliseconds from 1973 to 2286"
+                )
             if recording.values.shape != (len(recording), len(sensors)):
                 raise PemwatchError(f"values need a row for each time, with the columns {', '.join(sensors)}")
-        for start in range(0, max(map(len, recordings), default=0), ROWS_AT_ONCE):
-            for recording in recordings:
-                self._feed(batch, recording[start : start + ROWS_AT_ONCE])
+        for piece in pieces(recordings):
+            for recording in piece:
+                self._feed(batch, recording)
             batch.diagnose()
         return batch.outputs
+
+    def run(self, recordings: Iterable[Recording]) -> Iterator[tuple[Outputs, list[Recording]]]:
+        """Whole logs of any length in bounded memory: the outputs piece by piece, with their readings."""
+        for piece in pieces(recordings):
+            yield self.feed(*piece), piece
+        yield self.flush(), []
 
     def flush(self) -> Outputs:
         """Diagnose the readings that still wait for a hole to fill."""
@@ -192,6 +201,7 @@ class Monitor:
 
     def _take(self, batch: Batch, stack: Stack, reading: Arrival, appended_ms: int | None) -> str | None:
         """Put a reading on its stack's grid, or say why it cannot go there."""
+        batch.outputs.readings += 1
         if appended_ms is not None and reading.time_ms > appended_ms + MAX_AHEAD_MS:
             reason = f"it is dated {(reading.time_ms - appended_ms) / 1000:.0f} s ahead of the broker's clock"
         else:

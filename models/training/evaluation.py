@@ -11,9 +11,9 @@ from ..arrays import Floats, Ints
 from ..bundle import Bundle
 from ..errors import PemwatchError
 from ..monitor.messages import Alert, Diagnosis, Outputs
-from ..monitor.monitor import ROWS_AT_ONCE, Monitor
+from ..monitor.monitor import Monitor
 from ..profile import Profile
-from ..recording import Recording
+from ..recording import PIECE_ROWS, Recording
 from ..views.fusion import baseline_confidence, fuse
 from .operations import Operations, healthy_and_faulty, score_incidents
 from .scores import Scores, score, scored_rows, true_states
@@ -97,8 +97,8 @@ def headline(evaluation: Evaluation) -> dict[str, float]:
 
 def _monitor(bundle: Bundle, recording: Recording, every: int, observe: Observer | None) -> Iterator[Outputs]:
     monitor = Monitor(bundle, every=every, live=False)
-    for start in range(0, len(recording) + ROWS_AT_ONCE, ROWS_AT_ONCE):
-        piece = recording[start : start + ROWS_AT_ONCE]
+    for start in range(0, len(recording) + PIECE_ROWS, PIECE_ROWS):
+        piece = recording[start : start + PIECE_ROWS]
         outputs = monitor.feed(piece) if len(piece) else monitor.flush()
         if observe:
             observe(outputs, piece)
