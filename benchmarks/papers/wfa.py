@@ -1,0 +1,5 @@
+"""The WFA paper's experiments."""
+
+from .experiment import Experiment
+
+EXPERIMENTS: list[Experiment] = []
