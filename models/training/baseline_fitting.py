@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Bools, Floats, Ints
+from ..arrays import Bools, Floats
 from ..profile import Profile, Sensor
 from ..recording import Recording
-from ..views.baseline import Baseline, Parameters
+from ..views.baseline import BLOCK, Baseline, Parameters
 from ..views.load_history import KNOTS, TERMS, UNREST_TERMS, LoadHistory
 from .baseline_regression import regress
 from .baseline_samples import MIN_WINDOWS, Samples, sample_healthy
@@ -17,7 +17,6 @@ from .baseline_tolerance import digit_flip, fit_tolerance, least_tolerance
 STEADY = 0.02  # a load that moves by less than this share of itself teaches nothing about its effects
 LOAD_MARGIN = 0.05  # share of the trained range by which a load may leave it
 OFFSET_LIMIT = 3.5  # deviations between the stacks in training
-DRIFT_LIMIT, DRIFT_STEP = 0.5, 0.05  # tolerances in all, and a block
 
 
 class _SensorFit(NamedTuple):
@@ -27,6 +26,7 @@ class _SensorFit(NamedTuple):
     slopes: Floats = np.zeros(TERMS)
     tolerance_squared: float = 1
     widening: Floats = np.zeros(UNREST_TERMS)
+    doubt_squared: float = 0
     offset_limit: float = 0
     drift_step: float = 0
     drift_limit: float = 0
@@ -49,7 +49,7 @@ def fit_baseline(recordings: Iterable[Recording], profile: Profile) -> Baseline:
     fits = [
         _SensorFit(float(knots[0]), np.eye(TERMS)[0])
         if sensor.name == profile.load
-        else _fit_sensor(sensor, samples.tails[:, :, column], samples.stacks, terms, unrest, rows)
+        else _fit_sensor(sensor, samples.tails[:, :, column], samples, terms, unrest, rows)
         for column, sensor in enumerate(profile.sensors)
     ]
     columns = (np.array(field).T for field in zip(*fits, strict=True))
@@ -70,14 +70,14 @@ def _explained_by_load(samples: Samples) -> Bools:
 
 
 def _fit_sensor(
-    sensor: Sensor, tails: Floats, stacks: Ints, terms: Floats, unrest: Floats, rows: int
+    sensor: Sensor, tails: Floats, samples: Samples, terms: Floats, unrest: Floats, rows: int
 ) -> _SensorFit:
-    """From its (N, tail) readings, their (N,) stacks, (N, F, tail) load terms and (N, Q) unrest."""
+    """From its (N, tail) readings, and their (N, TERMS, tail) load terms and (N, Q) unrest."""
     seen = ~np.isnan(tails[:, -1])
     if seen.sum() < MIN_WINDOWS // 2:
         return _SensorFit()
     tails, unrest = tails[seen].astype(float), unrest[seen]
-    counts = np.unique(stacks[seen], return_counts=True)[1]
+    counts = np.unique(samples.stacks[seen], return_counts=True)[1]
     size = float(np.ptp(terms[:, 0, -1])) or 1
     level, slopes, residuals, offsets = 0.0, np.zeros(0), np.zeros(0), np.zeros(len(counts))
     for _ in range(min(len(counts), 2)):  # the stacks' offsets hide small effects from the first round
@@ -88,13 +88,22 @@ def _fit_sensor(
             offsets = np.array([np.median(part) for part in np.split(residuals, counts.cumsum()[:-1])])
     if not slopes.any():
         unrest[:, 1:] = 0  # only a start unsettles a sensor that ignores the load
-    floor = least_tolerance(tails, len(counts))
+    residuals -= np.repeat(offsets, counts)
+    floor = least_tolerance(sensor, tails, residuals, len(counts))
     if slopes.any():  # the prediction is no surer than the load that it is made from
         loads = terms[seen, 0]
         floor = max(floor, digit_flip(loads) * abs(np.polyfit(loads[:, -1], tails[:, -1], 1)[0]))
-    floor = sensor.tolerance or floor
-    at_rest, widening, narrow = fit_tolerance(residuals - np.repeat(offsets, counts), unrest, floor, rows)
+    blocks = samples.stacks[seen] * rows + samples.numbers[seen] // BLOCK
+    own = fit_tolerance(residuals, blocks, unrest, sensor.tolerance or floor, rows)
     offset_limit = OFFSET_LIMIT * np.sqrt((offsets**2).sum() / max(len(counts) - 1, 1))
+    doubt_squared = offset_limit**2 + own.wander**2
     return _SensorFit(
-        level, slopes, at_rest**2, widening, offset_limit, DRIFT_STEP * narrow, DRIFT_LIMIT * narrow
+        level,
+        slopes,
+        own.at_rest**2,
+        own.widening,
+        doubt_squared,
+        offset_limit,
+        own.drift_step,
+        own.drift_limit,
     )

@@ -10,7 +10,7 @@ from ..arrays import Bools, Floats, Ints
 from ..errors import PemwatchError
 from ..profile import Profile
 from ..recording import Recording
-from ..views.load_history import LoadReader
+from ..views.load_history import TAIL, LoadReader
 
 MIN_WINDOWS = 30
 MAX_WINDOWS = 40_000
@@ -82,11 +82,12 @@ def _windows(recordings: Iterable[Recording], profile: Profile) -> Iterator[tupl
             piece = recording[start : start + PIECE_ROWS]
             values = profile.valid_only(piece.values).astype(np.float32)
             last_ms, past = before.get(piece.stack, (None, values))
+            healthy = profile.is_running(values) & ~np.isnan(values).all(axis=1)
             if last_ms is None or not 0 <= piece.times[0] - last_ms <= profile.window * profile.period_ms:
                 past = np.repeat(values[:1], profile.window - 1, axis=0)
+                healthy[: min(TAIL, profile.window) - 1] = False  # their tails hold padding
             rows = np.concatenate([past, values])
             before[piece.stack] = int(piece.times[-1]), rows[1 - profile.window :].copy()
-            healthy = profile.is_running(values) & ~np.isnan(values).all(axis=1)
             if profile.load:
                 healthy &= ~np.isnan(values[:, profile.sensor_names.index(profile.load)])
             states = np.full(len(piece), 0 if piece.labels is None else -1)

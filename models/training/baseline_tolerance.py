@@ -4,35 +4,66 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Floats, Ints
+from ..profile import Sensor
 
 DEVIATIONS = 4.0  # a tolerance, in deviations of the averaged residual, if training has seen them well
 ACCURACY = 0.02  # share of the reading that one stack's logs cannot vouch for; four times less in a fleet
-HORIZON = 20_000  # samples for which a wandering sensor should stay within its tolerance
+ROOM_K = 300  # a share of a temperature means something only on the absolute scale
+HORIZON = 20_000  # samples for which a wandering sensor should stay within its range
+WELL_SEEN = 30  # independent looks at a sensor; with fewer, it wanders
+DRIFT_LIMIT, DRIFT_STEP = 0.5, 0.05  # tolerances in all and in a block, unless training showed more
 
 
 class Tolerance(NamedTuple):
-    at_rest: float
+    at_rest: float  # for a change from where the sensor has lately stood
     widening: Floats  # (Q,) what each kind of unrest adds to its square
-    narrow: float  # what it would be, had the sensor not wandered
+    wander: float  # how much further it may stand from where it stood in training
+    drift_step: float
+    drift_limit: float
 
 
-def fit_tolerance(residuals: Floats, unrest: Floats, floor: float, rows: int) -> Tolerance:
-    """From (N,) averaged residuals in time order and their (N, Q) unrest, sampled from so many rows."""
+def fit_tolerance(residuals: Floats, blocks: Ints, unrest: Floats, floor: float, rows: int) -> Tolerance:
+    """From (N,) averaged residuals in time order, their blocks and (N, Q) unrest, out of so many rows."""
+    _, block, counts = np.unique(blocks, return_inverse=True, return_counts=True)
+    means = np.bincount(block, residuals) / counts
+    before = np.append(means[[0, 0]], means)
+    lately = (before[:-2] + before[1:-1])[block] / 2
+    wide, wide_widening = _reach(residuals, unrest, rows)
+    near, widening = _reach(residuals - lately, unrest, rows)
+    if near > wide:
+        near, widening = wide, wide_widening
+    near = max(near, floor)
+    wander = max(wide - near, 0)
+    pace = 2 * np.median(np.abs(np.diff(means))) if len(means) > 1 else 0
+    return Tolerance(near, widening, wander, max(DRIFT_STEP * near, pace), max(DRIFT_LIMIT * near, wander))
+
+
+def _reach(residuals: Floats, unrest: Floats, rows: int) -> tuple[float, Floats]:
+    """How far healthy residuals go at rest, and what each kind of unrest adds to the square of that."""
     variances = _variances(residuals, unrest)
     standard = residuals / np.sqrt(variances[0] + unrest @ variances[1:])
     # What healthy running does now and then, such as a purge, is not an anomaly.
     usual = max(DEVIATIONS, 1.2 * float(np.quantile(np.abs(standard), 0.999)))
     # A sensor that wanders has not shown its range; at worst it is a random walk.
     wandering = min(_student(freedom(standard)), DEVIATIONS * np.sqrt(1 + HORIZON / rows))
-    reach, deviation = max(usual, wandering), np.sqrt(variances[0])
-    return Tolerance(max(reach * deviation, floor), reach**2 * variances[1:], max(usual * deviation, floor))
+    deviations = max(usual, wandering)
+    return deviations * np.sqrt(variances[0]), deviations**2 * variances[1:]
 
 
-def least_tolerance(tails: Floats, stacks: int) -> float:
+def least_tolerance(sensor: Sensor, tails: Floats, residuals: Floats, stacks: int) -> float:
     """The floor for a sensor with these (N, tail) readings: its accuracy, and a flip of its last digit."""
-    reading = float(np.median(np.abs(tails[:, -1])))
-    return max(ACCURACY * reading / min(np.sqrt(stacks), 4), digit_flip(tails), 1e-9)
+    reading, flip = float(np.median(np.abs(tails[:, -1]))), digit_flip(tails)
+    # A temperature that no controller holds follows the weather, which one log has hardly seen.
+    if _is_temperature(sensor) and np.ptp(residuals) > flip and freedom(residuals) < WELL_SEEN:
+        reading = ROOM_K
+    return max(ACCURACY * reading / min(np.sqrt(stacks), 4), flip, 1e-9)
+
+
+def _is_temperature(sensor: Sensor) -> bool:
+    if sensor.unit:
+        return sensor.unit.lower().removeprefix("deg").strip("°º_ ") in ("c", "k", "f")
+    return "temp" in sensor.name or "thermo" in sensor.name
 
 
 def digit_flip(tails: Floats) -> float:

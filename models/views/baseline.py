@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ..arrays import Bools, Floats, pack, unpack
+from ..arrays import Bools, Floats, Ints, pack, unpack
 from ..profile import Profile
 from .load_history import KNOTS, LAGS, TERMS, UNREST_TERMS, LoadHistory, LoadReader
 
@@ -31,6 +31,7 @@ class Parameters(NamedTuple):
     slopes: Floats  # (TERMS, S)
     tolerance_squared: Floats  # (S,) at rest
     widening: Floats  # (UNREST_TERMS, S) what each kind of unrest adds to that
+    doubt_squared: Floats  # (S,) and what is added until a new stack has shown where it stands
     offset_limit: Floats  # (S,) how far a stack may stand from the fleet
     drift_step: Floats  # (S,) the most drift that is followed in a block
     drift_limit: Floats  # (S,)
@@ -38,7 +39,7 @@ class Parameters(NamedTuple):
 
 class _Comparison(NamedTuple):
     expected: Floats  # (n, S)
-    residuals: Floats  # (n, tail, S) beyond the stack's offsets and drift, NaN where unknown
+    residuals: Floats  # (n, tail, S) beyond the stack's offsets, NaN where unknown
     tolerance_squared: Floats  # (n, S)
     doubt_squared: Floats  # (n, S) what the stack's offsets may still be off by
     load_known: Bools
@@ -80,19 +81,29 @@ class Baseline:
         low, high = self.parameters.load_range.tolist()
         return None if self._reader.column is None else (low, high)
 
-    def answer(self, windows: Floats, memory: Floats) -> BaselineAnswer:
-        """Of (n, W, S) windows, each with its stack's (n, memory_size) memory."""
+    def answer(self, windows: Floats, memory: Floats, ages: Ints | None = None) -> BaselineAnswer:
+        """Of (n, W, S) windows, their stacks' (n, memory_size) memories and (n,) samples so far."""
         expected, residuals, tolerance_squared, doubt_squared, load_known = self._compare(windows, memory)
-        residuals /= np.sqrt(tolerance_squared + doubt_squared)[:, None]
+        tail, drift = self._reader.tail, self._split(memory)[1]
         holes = np.isnan(residuals)
-        divisor, answered = np.float32(self._reader.tail), load_known
-        if holes.any():
+        if ages is not None and ages.min() < tail:  # padding would count one sample many times
+            holes[np.arange(tail, 0, -1) > ages[:, None]] = True
+        count, answered = np.float32(tail), load_known
+        if any_holes := holes.any():
             residuals[holes] = 0
             count = self._sum((~holes).astype(np.float32))
-            divisor = np.sqrt(np.maximum(count, 1) * divisor)  # fewer samples must not add noise
-            answered = load_known & count.any(axis=1)
-        plain = self._sum(residuals) / divisor
-        clipped = self._sum(np.minimum(np.maximum(residuals, -SPIKE), SPIKE)) / divisor
+            count, answered = np.maximum(count, 1), load_known & count.any(axis=1)
+        # Drift is allowed for, not demanded: a sensor may return to where it stood in training.
+        standing = self._sum(residuals) / count
+        allowed = np.minimum(np.maximum(standing, np.minimum(drift, 0)), np.maximum(drift, 0))
+        tolerance = np.sqrt(tolerance_squared + doubt_squared)
+        residuals -= allowed[:, None]
+        residuals /= tolerance[:, None]
+        if any_holes:
+            residuals[holes] = 0
+        plain = (standing - allowed) / tolerance
+        # An average of fewer samples is noisier, and counts for less.
+        clipped = self._sum(residuals.clip(-SPIKE, SPIKE, out=residuals)) / np.sqrt(count * tail)
         # Clipping decides whether a sensor departs, but must not hide which departs most.
         departures = np.where((np.abs(clipped) >= 1) & (plain * clipped > clipped * clipped), plain, clipped)
         departures *= load_known[:, None]
@@ -105,28 +116,28 @@ class Baseline:
         fitted = self.parameters
         offsets, drift, learnt, blocks = self._split(memory)
         teaches = (healthy & load_known)[:, None]
-        residual = self._sum(residuals) / self._reader.tail
+        residual = self._sum(residuals) / self._reader.tail - drift
         usable = teaches & (residual * residual < tolerance_squared + doubt_squared)
         residual = np.where(usable, residual, 0)
         # A Kalman step, which ends early in the stack's life so that it cannot follow a fault.
         gain = np.where(usable & (blocks < LEARNING_BLOCKS), doubt_squared, 0)
         gain /= doubt_squared + tolerance_squared
-        offsets = np.clip(offsets + gain * residual, -fitted.offset_limit, fitted.offset_limit)
+        standing = offsets + gain * residual
+        offsets = np.clip(standing, -fitted.offset_limit, fitted.offset_limit)
         step = np.clip((1 - gain) * residual / 2, -fitted.drift_step, fitted.drift_step)
-        drift = np.clip(drift + step, -fitted.drift_limit, fitted.drift_limit)
+        drift = np.clip(drift + step + (standing - offsets), -fitted.drift_limit, fitted.drift_limit)
         blocks = np.minimum(blocks + teaches, LEARNING_BLOCKS)
         return np.hstack([offsets, drift, learnt + gain * (1 - learnt), blocks], dtype=np.float32)
 
     def _compare(self, windows: Floats, memory: Floats) -> _Comparison:
         fitted = self.parameters
-        offsets, drift, learnt, _ = self._split(memory)
+        offsets, _, learnt, _ = self._split(memory)
         history = self._reader.read(windows, (self._low + self._high) / 2)
         expected = history.terms(fitted.knots).transpose(0, 2, 1) @ fitted.slopes
         expected += (fitted.level + offsets)[:, None]
         if history.missing is not None:
             expected[history.missing[:, :, None] & self._follows_load] = np.nan
         residuals = windows[:, -self._reader.tail :] - expected
-        residuals -= drift[:, None]
         if self._reader.column is not None:
             residuals[:, :, self._reader.column] *= 0
         widening = history.unrest(self._low, self._high)[:, None] @ fitted.widening
@@ -134,7 +145,7 @@ class Baseline:
             expected[:, -1],
             residuals,
             fitted.tolerance_squared + widening[:, 0],
-            fitted.offset_limit**2 * (1 - learnt),
+            fitted.doubt_squared * (1 - learnt),
             self._is_known(history),
         )
 

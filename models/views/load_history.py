@@ -21,7 +21,7 @@ class LoadHistory(NamedTuple):
     missing: Bools | None  # (n, tail) where the load has no reading; None if nowhere
 
     def terms(self, knots: Floats) -> Floats:
-        """(n, TERMS, tail) how far each lag is above each knot, and above the load: falls differ from rises."""
+        """(n, TERMS, tail) how far each lag is above each knot, and above the load, as in a fall."""
         n, _, tail = self.lags.shape
         terms = np.empty((n, KNOTS + 1, LAGS, tail), np.float32)
         np.subtract(self.lags[:, None], knots[:, None, None], out=terms[:, :KNOTS])
