@@ -12,6 +12,7 @@ COMMANDS = {
     "init": "Draft a profile of your plant from its logs.",
     "train": "Train a model on logs.",
     "evaluate": "Score a model on labelled logs.",
+    "rules": "Show a model's whole rule table.",
     "worker": "Diagnose the readings on Kafka.",
     "replay": "Send logs to Kafka.",
     "watch": "Follow alerts or diagnoses.",

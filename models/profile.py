@@ -17,6 +17,7 @@ from .errors import PemwatchError
 BUILT_IN = Path(__file__).parent / "profiles"
 
 Name = Annotated[str, Meta(pattern=r"^[a-z][a-z0-9_]*\Z", max_length=64)]
+Level = Annotated[str, Meta(pattern=r"^\w[\w .-]*\Z", max_length=64)]  # plain text in any spreadsheet
 Samples = Annotated[int, Meta(ge=1, le=100_000)]
 Severity = Literal["info", "warning", "critical"]
 
@@ -52,7 +53,7 @@ class Attribute(Section, frozen=True):
 
     name: Name
     sensor: Name
-    levels: dict[str, float]  # reference values, rising
+    levels: dict[Level, float]  # reference values, rising
     minus: Name | None = None
     over: Name | None = None
 

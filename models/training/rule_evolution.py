@@ -26,7 +26,7 @@ def train_by_evolution(
     progress: Callable[[float], None] | None = None,
 ) -> RuleBase:
     start, grid = rules.parameters, rules.grid
-    batches = list(grid.fire(grid.positions(examples.values)))
+    batches = list(grid.fire(examples.values))
     activation = np.zeros(grid.size)
     for _, firing in batches:
         np.add.at(activation, firing.rules, infer(firing, start.of(firing.rules))[1].T)
@@ -42,7 +42,7 @@ def train_by_evolution(
         beliefs[:, free] = onto_simplex(sample[:count].reshape(-1, len(free)))
         weights = sample[count:].clip(WEIGHT_FLOOR, 1)
         rule_weights[free], attribute_weights[:] = weights[: len(free)], weights[len(free) :]
-        return Parameters(beliefs, rule_weights, attribute_weights)
+        return Parameters(beliefs, rule_weights, attribute_weights / attribute_weights.max())
 
     def cost(parameters: Parameters) -> float:
         return sum(

@@ -19,7 +19,7 @@ def train_by_gradient(
     steps: int = 1000,
     progress: Callable[[float], None] | None = None,
 ) -> RuleBase:
-    batches = list(rules.grid.fire(rules.grid.positions(examples.values)))
+    batches = list(rules.grid.fire(examples.values))
     logarithms = [torch.tensor(np.log(part + 1e-6), requires_grad=True) for part in rules.parameters]
     optimiser = torch.optim.Adam(logarithms, LEARNING_RATE, eps=DAMPING)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)

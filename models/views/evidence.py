@@ -17,4 +17,5 @@ def combine(weights: Array, beliefs: Array) -> Array:
     for_no_state = unassigned.prod(-1)[..., None]
     for_state = masses.prod(-2) - for_no_state
     unweighted = (1 - weights).prod(-1)[..., None]
-    return for_state / (for_state.sum(-1)[..., None] + for_no_state - unweighted)
+    total = for_state.cumsum(-1)[..., -1:]  # unlike `sum`, in the same order for a lone row as for a batch
+    return for_state / (total + for_no_state - unweighted)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import Floats, Ints
+from ..arrays import Bools, Floats, Ints
 from ..errors import PemwatchError
 from ..profile import Profile
 
@@ -52,14 +52,15 @@ class RuleGrid:
                 for a in attributes
             ]
         ).T
-        # The spans between reference values; the padding is never entered.
-        self._starts = np.zeros((max(self.shape) - 1, len(attributes), 1))
-        self._slopes = np.zeros_like(self._starts)
-        for column, attribute in enumerate(attributes):
-            references = np.array(list(attribute.levels.values()))
-            self._starts[: len(references) - 1, column, 0] = references[:-1]
-            self._slopes[: len(references) - 1, column, 0] = 1 / np.diff(references)
-        self._last_span = np.array(self.shape)[:, None] - 2
+        # Each attribute's reference values as a row, padded with values that are never reached.
+        references = np.full((len(attributes), max(self.shape)), np.nan)
+        self._inner = np.full((max(self.shape) - 2, len(attributes), 1), np.nan)
+        for row, attribute in enumerate(attributes):
+            levels = list(attribute.levels.values())
+            references[row, : len(levels)] = levels
+            self._inner[: len(levels) - 2, row, 0] = levels[1:-1]
+        self._spans = np.array([references[:, :-1].ravel(), np.diff(references).ravel()])  # start, width
+        self._first_span = np.arange(len(attributes))[:, None] * (max(self.shape) - 1)
         self._none_missing = (False,) * len(attributes)
 
     @cached_property
@@ -85,41 +86,43 @@ class RuleGrid:
             a.name: list(a.levels)[level] for a, level in zip(self.profile.attributes, levels, strict=True)
         }
 
-    def positions(self, values: Floats) -> Floats:
-        """(n, S) readings to (A, n) places among the levels: 1.5 is halfway from the second to the third.
-
-        NaN where a sensor is missing, and for a ratio to zero.
-        """
+    def attribute_values(self, values: Floats) -> Floats:
+        """(n, S) readings to (A, n). NaN where a sensor is missing, and for a ratio to zero."""
         sensors = np.empty((values.shape[1] + 2, len(values)))
         sensors[:-2], sensors[-2], sensors[-1] = values.T, 0, 1
-        sensor, minus, over = sensors.take(self._operands, 0)
+        operands = sensors.take(self._operands, 0)
+        over = operands[2]
         over[over == 0] = np.nan
-        passed = ((sensor - minus) / over - self._starts) * self._slopes
-        return np.minimum(np.maximum(passed, 0), 1).sum(0)
+        return (operands[0] - operands[1]) / over
 
-    def fire(self, positions: Floats) -> Iterator[tuple[Ints, Firing]]:
-        """Yield groups of rows that lack the same attributes, each with the rules that it fires."""
-        gaps = np.isnan(positions)
-        groups = [(np.arange(gaps.shape[1]), self._none_missing)]
-        if gaps.any():
-            positions = np.where(gaps, 0, positions)
-            patterns = 2 ** np.arange(len(gaps)) @ gaps
-            alike = [np.flatnonzero(patterns == pattern) for pattern in np.unique(patterns)]
-            groups = [(rows, tuple(gaps[:, rows[0]].tolist())) for rows in alike]
-        for rows, missing in groups:
-            step = max(2, MAX_FIRINGS // len(_offsets(self.shape, missing)))
+    def fire(self, values: Floats) -> Iterator[tuple[slice | Ints, Firing]]:
+        """Yield groups of the (n, S) rows that lack the same attributes, each with the rules that it fires.
+
+        A row that lacks every attribute fires no rule, and is in no group.
+        """
+        inputs = self.attribute_values(values)
+        below = np.add.reduce(inputs >= self._inner, 0)
+        spans = self._spans.take(below + self._first_span, 1)
+        matches = np.empty((len(inputs), 2, len(values)), np.float32)
+        above = np.fmin(np.fmax((inputs - spans[0]) / spans[1], 0.0), 1.0, out=matches[:, 1])
+        np.subtract(1.0, above, out=matches[:, 0])
+        lowest = self.strides @ below
+        for rows, missing in self._groups(np.isnan(inputs)):
+            yield rows, Firing(_offsets(self.shape, missing) + lowest[rows], matches[..., rows], missing)
+
+    def _groups(self, gaps: Bools) -> Iterator[tuple[slice | Ints, tuple[bool, ...]]]:
+        if not np.count_nonzero(gaps):
+            step = max(1, MAX_FIRINGS >> len(gaps))
+            for start in range(0, gaps.shape[1], step):
+                yield slice(start, start + step), self._none_missing
+            return
+        patterns = 2 ** np.arange(len(gaps)) @ gaps
+        for pattern in set(patterns.tolist()) - {2 ** len(gaps) - 1}:
+            rows = np.flatnonzero(patterns == pattern)
+            missing: tuple[bool, ...] = tuple(gaps[:, rows[0]].tolist())
+            step = max(1, MAX_FIRINGS // len(_offsets(self.shape, missing)))
             for start in range(0, len(rows), step):
-                part = rows[start : start + step]
-                if len(part) == 1:
-                    part = part.repeat(2)  # NumPy adds up a lone column in another order
-                yield part, self._firing(positions.take(part, 1), missing)
-
-    def _firing(self, positions: Floats, missing: tuple[bool, ...]) -> Firing:
-        below = np.minimum(positions.astype(np.intp), self._last_span)
-        matches = np.empty((len(below), 2, below.shape[1]), np.float32)
-        matches[:, 1] = positions - below
-        matches[:, 0] = 1 - matches[:, 1]
-        return Firing(_offsets(self.shape, missing) + self.strides @ below, matches, missing)
+                yield rows[start : start + step], missing
 
 
 @lru_cache(maxsize=256)

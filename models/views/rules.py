@@ -25,7 +25,7 @@ class Parameters(NamedTuple):
 
     beliefs: Any  # (K, rules)
     rule_weights: Any  # (rules,) above 0, at most 1
-    attribute_weights: Any  # (A,) above 0, at most 1
+    attribute_weights: Any  # (A,) above 0, the largest 1
 
     def of(self, rules: Ints) -> "Parameters":
         """The NumPy parameters of (M, n) rules. Unlike indexing, `take` keeps the rows contiguous."""
@@ -40,17 +40,18 @@ def infer(firing: Firing, fired: Parameters) -> tuple[Any, Any]:
     """
     beliefs, weights, attribute_weights = fired
     count = weights.shape[1]
-    powers = firing.matches ** (attribute_weights / attribute_weights.max())[:, None, None]
-    present = [power for power, gap in zip(powers, firing.missing, strict=True) if not gap]
-    if present:
-        activation = present.pop()
-        for power in reversed(present):
-            activation = (power[:, None] * activation).reshape(-1, count)
-        # A missing attribute matches all its levels equally, which cancels in the weights.
-        weights = (weights.reshape(-1, *activation.shape) * activation).reshape(-1, count)
+    powers = firing.matches ** attribute_weights[:, None, None]
+    activation, *others = [powers[a] for a in reversed(range(len(powers))) if not firing.missing[a]]
+    for power in others:
+        activation = (power[:, None] * activation).reshape(-1, count)
     if any(firing.missing):
-        beliefs = beliefs * (firing.missing.count(False) / len(firing.missing))  # Yang et al. 2006
-    weights = (weights / weights.sum(0)).T
+        # A missing attribute matches all its levels equally, and shows as ignorance (Yang et al. 2006).
+        weights = weights.reshape(-1, *activation.shape)
+        beliefs = beliefs * (firing.missing.count(False) / len(firing.missing))
+    weights = weights * activation
+    # In two halves, because NumPy would add up a lone column in another order than it does a batch.
+    halves = weights.reshape(-1, 2, count).sum(0)
+    weights = (weights.reshape(-1, count) / (halves[0] + halves[1])).T
     return combine(weights, beliefs.swapaxes(0, 2)), weights
 
 
@@ -65,9 +66,8 @@ class RuleBase:
         if [part.shape for part in self.parameters] != expected:
             raise ValueError("the rule table does not fit the profile's attributes and states")
         weights = np.concatenate([rule_weights, attribute_weights])
-        if not (
-            (beliefs >= 0).all() and (beliefs.sum(0) < 1.001).all() and ((weights > 0) & (weights <= 1)).all()
-        ):
+        weights_fit = weights.min() > 0 and weights.max() == attribute_weights.max() == 1
+        if not (weights_fit and beliefs.min() >= 0 and beliefs.sum(0).max() < 1.001):
             raise ValueError("the rule table holds a belief or a weight that is out of range")
 
     @classmethod
@@ -80,14 +80,13 @@ class RuleBase:
     def answer(self, values: Floats) -> RulesAnswer:
         """Reason about (n, S) readings. A missing attribute shows as ignorance."""
         count = len(values)
-        beliefs = np.empty((count, len(self.profile.states)), np.float32)
-        fired = np.empty((count, REPORTED_RULES), np.intp)
-        strengths = np.empty((count, REPORTED_RULES), np.float32)
-        for rows, firing in self.grid.fire(self.grid.positions(values)):
+        beliefs = np.zeros((count, len(self.profile.states)), np.float32)
+        fired = np.zeros((count, REPORTED_RULES), np.intp)
+        strengths = np.zeros((count, REPORTED_RULES), np.float32)
+        for rows, firing in self.grid.fire(values):
             beliefs[rows], weights = infer(firing, self.parameters.of(firing.rules))
             fired[rows], strengths[rows] = _strongest(firing.rules, weights)
-        np.maximum(beliefs, 0, out=beliefs)
-        return RulesAnswer(beliefs, np.maximum(1 - beliefs.sum(1), 0), fired, strengths)
+        return RulesAnswer(beliefs, np.maximum(1.0 - beliefs.sum(1), 0.0), fired, strengths)
 
     def _describe(self, rule: int) -> str:
         """A rule in words, with the state that it believes most."""

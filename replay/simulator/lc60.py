@@ -1,7 +1,7 @@
 """A liquid-cooled 60 kW system with the sensors of the rule paper.
 
 The paper's data and reference values are not public, so every figure here is assumed, from what is usual for
-such a plant. Pressures are gauge, in kPa. The plant runs without stopping, at 60 to 100% of its rated current.
+such a plant. Pressures are gauge, in kPa. It never stops, and runs at 60 to 100% of its rated current.
 """
 
 from typing import ClassVar
@@ -76,7 +76,7 @@ class Lc60(Plant):
         )
 
     def _air_supply(self, wetness: Floats) -> Floats:
-        """Starvation is a weak compressor or a blocked filter. The throttle makes up only part of the loss."""
+        """Starvation is a weak compressor or a blocked filter. The throttle makes up part of the loss."""
         load = self._current_a / RATED_A
         lost = self.fault("air_starvation", size=(0.15, 0.5), growth_s=(1, 10))
         self._air = self.lag(self._air, load * (1 - lost), self._compressor_s)
@@ -114,7 +114,7 @@ class Lc60(Plant):
         return self._liquid
 
     def _heat(self, air_kpa: Floats, humidifier_loss: Floats) -> dict[str, Floats]:
-        """The voltage lost to resistance and flooding turns to heat. The coolant also cools the intake air."""
+        """The voltage lost to resistance and flooding turns to heat. The coolant also cools the air."""
         load = self._current_a / RATED_A
         cell_v = 0.84 - load * (0.08 + 0.09 / self._membrane**2 + 0.03 * self._liquid)
         heat = load * (1.25 - cell_v) / 0.59  # 1 at the rated load
