@@ -72,7 +72,7 @@ def healthy_and_faulty(recording: Recording, profile: Profile) -> tuple[Bools, B
 
 
 def score_incidents(recording: Recording, profile: Profile, alerts: list[Alert]) -> Operations:
-    """Hold one recording's alerts against its labels. An incident is false if it began and opened in health."""
+    """Hold a recording's alerts against its labels. A false incident both began and opened in health."""
     healthy, faulty = healthy_and_faulty(recording, profile)
     running = profile.is_running(recording.values)
     times = np.maximum.accumulate(recording.times)

@@ -62,7 +62,7 @@ def check_labels(recordings: Sequence[Recording], profile: Profile) -> None:
         labels = [] if recording.labels is None else np.unique(recording.labels).tolist()
         if strangers := set(labels) - {"", *profile.state_names}:
             raise PemwatchError(
-                f"{recording.stack} has the label {min(strangers)!r}, which is not among the profile's states "
+                f"{recording.stack} has the label {min(strangers)!r}, which is not a state of the profile "
                 f"({', '.join(profile.state_names) or 'it has none'}): add a [[states]] table for it, "
                 "or pass --label-column none if the logs are all healthy"
             )
@@ -90,9 +90,8 @@ def _implied_state(recordings: Sequence[Recording], profile: Profile) -> set[str
 
 
 def _labelled(recording: Recording, profile: Profile) -> Recording:
-    for state in _implied_state([recording], profile):
-        return replace(recording, labels=np.full(len(recording), state))
-    return recording
+    implied = _implied_state([recording], profile)
+    return replace(recording, labels=np.full(len(recording), implied.pop())) if implied else recording
 
 
 def _part(progress: Progress | None, start: float, end: float) -> Progress | None:

@@ -38,17 +38,22 @@ def fit_signatures(recordings: Sequence[Recording], profile: Profile, baseline: 
     return Signatures(low, high, marks, least_motion)
 
 
+def windows_of(recording: Recording, profile: Profile) -> Floats:
+    """(n, W, S) a view of the window that ends at each row, as the monitor would have it."""
+    values = profile.valid_only(recording.values).astype(np.float32)
+    padded = np.pad(values, [(profile.window - 1, 0), (0, 0)], "edge")
+    return sliding_window_view(padded, profile.window, axis=0).swapaxes(1, 2)
+
+
 def _measure(
     recording: Recording, profile: Profile, baseline: Baseline, stride: int
 ) -> Iterator[tuple[Ints, Floats, Floats]]:
-    """States, departures and motions of labelled rows, while the stack's offsets are learnt as they are live."""
+    """States, departures and motions of labelled rows, with the stack's offsets learnt on the way."""
     states = true_states(recording, profile)
     if not (states >= 0).any():
         return
     healthy = np.isin(states, [index for index, state in enumerate(profile.states) if not state.fault])
-    values = profile.valid_only(recording.values).astype(np.float32)
-    padded = np.pad(values, [(profile.window - 1, 0), (0, 0)], "edge")
-    windows = sliding_window_view(padded, profile.window, axis=0).swapaxes(1, 2)
+    windows = windows_of(recording, profile)
     memory = np.zeros((1, baseline.memory_size), np.float32)
     for start in range(0, len(recording), BLOCK):
         block = slice(start, start + BLOCK)

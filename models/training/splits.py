@@ -1,4 +1,4 @@
-"""Holding data out for a test. Windows of one stack overlap and share its quirks, so stacks are never split."""
+"""Holding data out for a test. A stack's windows overlap and share its quirks, so no stack is split."""
 
 from collections import Counter
 from collections.abc import Sequence

@@ -22,7 +22,7 @@ Verdict = tuple[Literal["healthy", "fault", "anomaly", "off", "unsure"], str | N
 
 
 def fuse(full: Bools, network: Floats | None, rules: Floats | None) -> Floats | None:
-    """Combine (n, states) beliefs by evidential reasoning; all zero in a row that neither classifier answers."""
+    """(n, states) beliefs, combined by evidential reasoning; zero in a row that neither one answers."""
     if network is None:
         return rules
     if rules is None:
@@ -32,7 +32,7 @@ def fuse(full: Bools, network: Floats | None, rules: Floats | None) -> Floats | 
 
 
 def baseline_confidence(score: Floats) -> Floats:
-    """A half at the threshold, and nearer to 1 the further from it on either side. It is not a probability."""
+    """A half at the threshold, nearing 1 away from it on either side. It is not a probability."""
     return np.maximum(score, 1) ** 2 / (1 + score**2)
 
 

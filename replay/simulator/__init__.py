@@ -1,6 +1,6 @@
 """Simulated plants, because labelled fault data is scarce."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -61,6 +61,7 @@ def simulate(
     severity: float | None = None,
     calm: bool = False,
     start_ms: int = UNDATED_START_MS,
+    progress: Callable[[float], None] | None = None,
 ) -> list[Recording]:
     """Labelled recordings of stacks that run healthily, then are in one state from its onset to the end.
 
@@ -83,6 +84,8 @@ def simulate(
         for place in begins.get(row, ()):
             fleet.inject(fleet.names[place], state or states[place % len(states)], severity)
         values[:, row], labels[:, row] = fleet.step(), fleet.labels()
+        if progress:
+            progress((row + 1) / samples)
     times = start_ms + np.round(np.arange(samples) * profile.period_ms).astype(np.int64)
     return [
         Recording(name, times, values[place], np.array(states)[labels[place]])

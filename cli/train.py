@@ -1,0 +1,144 @@
+"""`pemwatch train`."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+from ..models import Bundle, PemwatchError, Profile, Recording
+from ..models.bundle import Card
+from ..models.files import check_writable
+from ..models.training.evaluation import evaluate, headline
+from ..models.training.recipe import describe, rows_by_state, train_bundle
+from ..models.training.refitting import refit_bundle
+from ..models.training.splits import Split, split_by_stack
+from ..replay.logs import LogOptions, read_whole
+from ..replay.simulator import PLANTS, simulate
+from .evaluation_summary import print_evaluation
+from .log_options import log_options
+from .options import force_option
+from .terminal import progress, remarks, results, tracked
+
+SIMULATED_STACKS, SIMULATED_TEST_STACKS, SIMULATED_SAMPLES = 600, 60, 1200
+TEST_SEED_OFFSET = 2000
+
+
+@click.command(epilog="Example: pemwatch train healthy.csv --profile plant.toml -o plant.pemwatch")
+@click.argument("data", nargs=-1, type=click.Path(path_type=Path))
+@click.option("-o", "--output", required=True, type=click.Path(path_type=Path), help="The bundle to write.")
+@click.option("--profile", metavar="PROFILE", help="A file made by `init`, or lc60.  [default: ec100]")
+@click.option("--from", "original", metavar="BUNDLE", help="Refit this bundle to the healthy logs in DATA.")
+@click.option(
+    "--simulated",
+    type=click.Choice(list(PLANTS)),
+    help="Train on this simulator in place of DATA, which rebuilds the shipped bundle.",
+)
+@click.option(
+    "--hold-out",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    metavar="SHARE",
+    help="Keep this share of each state's stacks out of training, and score the bundle on them.",
+)
+@click.option("--seed", default=0, type=click.IntRange(0, 2**31), help="Of everything random in training.")
+@force_option
+@log_options
+def train(
+    data: tuple[Path, ...],
+    output: Path,
+    profile: str | None,
+    original: str | None,
+    simulated: str | None,
+    hold_out: float | None,
+    seed: int,
+    force: bool,
+    log_options: LogOptions,
+) -> None:
+    """Train a model on log files or folders.
+
+    Logs with no labels are taken as healthy and train the baseline. Labels (a column, or a file or folder
+    named after a state) train the network and the rules too, which needs the "train" extra.
+    """
+    if bool(data) == bool(simulated):
+        raise click.UsageError("give either logs to train on, or --simulated")
+    if original and (profile or simulated):
+        raise click.UsageError("--from takes logs, and uses the bundle's own profile")
+    if simulated and hold_out:
+        raise click.UsageError("--simulated scores on stacks of its own: leave out --hold-out")
+    check_writable(output, overwrite=force)
+    start = Bundle.load(original) if original else None
+    plant = start.profile if start else Profile.read(profile or simulated or "ec100")
+    if simulated:
+        source, split = (
+            f"the {simulated} simulator only, no measured data",
+            _simulated(simulated, plant, seed),
+        )
+    else:
+        source, split = (
+            ", ".join(path.name for path in data[:3]),
+            _read(data, plant, log_options, hold_out, seed),
+        )
+        source += f" and {len(data) - 3} more" * (len(data) > 3)
+    with progress("Training") as advance:
+        if start:
+            bundle = refit_bundle(start, split.train, source=source)
+        else:
+            bundle = train_bundle(split.train, plant, seed=seed, progress=advance, source=source)
+    scored = evaluate(bundle, tracked(split.test, "Scoring")) if split.test else None
+    if scored:
+        how = describe(split.test, plant, "the monitor, run on stacks kept out of training")
+        bundle = replace(bundle, card=Card(bundle.card.trained_on, how, headline(scored)))
+        scored.model = bundle.name
+    bundle.save(output, overwrite=force)
+    _print_bundle(bundle, output, split.train)
+    if scored:
+        results.print()
+        print_evaluation(scored)
+
+
+def _simulated(plant: str, profile: Profile, seed: int) -> Split:
+    if profile.sensor_names != Profile.read(plant).sensor_names:
+        raise PemwatchError(f"the {plant} simulator has other sensors than profile {profile.name}")
+    with progress("Simulating") as advance:
+        train, test = (
+            simulate(plant, stacks=stacks, samples=SIMULATED_SAMPLES, seed=own_seed, progress=advance)
+            for stacks, own_seed in (
+                (SIMULATED_STACKS, seed),
+                (SIMULATED_TEST_STACKS, seed + TEST_SEED_OFFSET),
+            )
+        )
+    return Split(train, test, [])
+
+
+def _read(
+    data: tuple[Path, ...], profile: Profile, options: LogOptions, hold_out: float | None, seed: int
+) -> Split:
+    with progress("Reading") as advance:
+        recordings = read_whole(data, profile, options, advance)
+    if not hold_out:
+        return Split(recordings, [], [])
+    split = split_by_stack(recordings, profile, hold_out, seed)
+    if not split.test:
+        raise PemwatchError(
+            "no labelled stack can be held out: give two or more of a state, or no --hold-out"
+        )
+    if split.not_testable:
+        remarks.print(f"Not testable, as training needs their only records: {', '.join(split.not_testable)}")
+    return split
+
+
+def _print_bundle(bundle: Bundle, output: Path, recordings: list[Recording]) -> None:
+    profile = bundle.profile
+    views = {"network": bundle.wfa, "rules": bundle.rules, "baseline": bundle.baseline}
+    lines = [
+        f"Wrote {output}, model {bundle.name}: {', '.join(name for name, view in views.items() if view)}",
+        f"Trained on {bundle.card.trained_on}",
+    ]
+    if rows := rows_by_state(recordings, profile):
+        lines.append(
+            f"Labelled samples: {', '.join(f'{name} {rows[name]:,}' for name in profile.state_names)}"
+        )
+    if profile.load and bundle.baseline and (loads := bundle.baseline.load_range):
+        unit = profile.sensors[profile.sensor_names.index(profile.load)].unit
+        seen = f"{profile.load} from {loads[0]:g} to {loads[1]:g} {unit}".rstrip()
+        lines.append(f"Load range: {seen}. Outside it the baseline reports an unknown load, not an anomaly.")
+    results.print(*lines, sep="\n", soft_wrap=True)
