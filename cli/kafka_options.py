@@ -55,7 +55,7 @@ def kafka_options(command: Callable[..., None]) -> Callable[..., None]:
         password = read_secret(PASSWORD_VARIABLE, kafka_password_file)
         if bool(kafka_username) != bool(password):
             raise PemwatchError(
-                f"a Kafka login needs both --kafka-username and {PASSWORD_VARIABLE} (or --kafka-password-file)"
+                f"a Kafka login needs --kafka-username and {PASSWORD_VARIABLE} (or --kafka-password-file)"
             )
         tls = tls_context(kafka_ca, kafka_cert) if kafka_tls or kafka_ca or kafka_cert else None
         kafka = KafkaSettings(broker, tls, kafka_sasl, kafka_username, password)

@@ -18,6 +18,8 @@ SET_ON_TOPIC = 1  # the source of a setting, in Kafka's answer
 APPEND_TIME = {"message.timestamp.type": "LogAppendTime"}
 # Only closed segments are compacted, and a new owner reads all that is not.
 COMPACTED = {"cleanup.policy": "compact", "segment.bytes": str(16 << 20)}
+# The alerts topic is how a restarted worker knows what Alertmanager should show.
+KEPT_LONG = {"retention.ms": str(90 * 86_400_000)}
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,7 @@ class Topics:
         return self._name("snapshots")
 
     def group(self, job: str) -> str:
-        return f"{self.namespace}.{job}"
+        return self._name(job)
 
     async def ensure(self, kafka: KafkaSettings, partitions: int = PARTITIONS) -> None:
         """Create the missing topics, live and replay. Call it first: it says why Kafka cannot be used."""
@@ -70,7 +72,7 @@ class Topics:
                 for name, code, *_ in answer.topic_errors:
                     _check(code, f"create {name}")
             for topic in wanted:
-                if topic.name in existing and topic.topic_configs:
+                if topic.name in existing and topic.topic_configs in (APPEND_TIME, COMPACTED):
                     await _configure(admin, topic)
 
     def _plan(self, partitions: int) -> list[NewTopic]:
@@ -78,7 +80,7 @@ class Topics:
             NewTopic(self.readings, partitions, 1, topic_configs=APPEND_TIME),
             NewTopic(self.snapshots, partitions, 1, topic_configs=COMPACTED),
             NewTopic(self.diagnoses, partitions, 1),
-            NewTopic(self.alerts, 1, 1),
+            NewTopic(self.alerts, 1, 1, topic_configs=KEPT_LONG),
             NewTopic(self.rejected, 1, 1),
         ]
         for topic in topics:

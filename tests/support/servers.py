@@ -46,7 +46,7 @@ def topics(kafka_settings, namespace):
     return topics
 
 
-def wait_for(condition, timeout_s=90):
+def wait_for(condition, timeout_s=60):
     """Return the first true value of `condition()`."""
     deadline = time.monotonic() + timeout_s
     while not (value := condition()):

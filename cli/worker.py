@@ -1,0 +1,121 @@
+import asyncio
+import os
+import signal
+import socket
+import threading
+
+import click
+import structlog
+from aiohttp import web
+
+from ..models.bundle import Bundle
+from ..models.errors import PemwatchError
+from ..streams.adapters.alertmanager import AlertmanagerSink
+from ..streams.adapters.endpoint import Endpoint
+from ..streams.adapters.influx import InfluxSettings, InfluxSink
+from ..streams.connection import KafkaSettings
+from ..streams.health import health_routes
+from ..streams.logs import configure_logs
+from ..streams.topics import Topics
+from ..streams.worker import Worker
+from ..web.fleet import FleetView
+from ..web.page import page_app
+from .alertmanager_options import alertmanager_options
+from .influx_options import influx_options
+from .kafka_options import kafka_options
+from .options import every_option, model_option
+
+USUAL_PORT = 6066
+STOP_WITHIN_S = 8.5
+
+
+@click.command()
+@kafka_options
+@influx_options
+@alertmanager_options
+@model_option
+@every_option
+@click.option(
+    "--host", default="127.0.0.1", help="Where the live page, /healthz, /readyz and /metrics listen."
+)
+@click.option(
+    "--port", type=click.IntRange(0, 65535), show_default=f"{USUAL_PORT}, or a free one if it is taken"
+)
+@click.option(
+    "--snapshot-seconds",
+    default=60.0,
+    type=click.FloatRange(min=1),
+    help="Save each stack this often. A crash repeats at most this much work.",
+)
+def worker(
+    kafka: KafkaSettings,
+    topics: Topics,
+    influx: InfluxSettings | None,
+    alertmanager: Endpoint | None,
+    model: str,
+    every: int,
+    host: str,
+    port: int | None,
+    snapshot_seconds: float,
+) -> None:
+    """Diagnose the readings on Kafka. Start more workers to share the stacks.
+
+    Example: pemwatch worker --broker 127.0.0.1:9092 --influx-url http://127.0.0.1:8086
+    """
+    bundle = Bundle.load(model)
+    listener = _listen(host, port)
+    port = listener.getsockname()[1]
+    view = FleetView(bundle.profile)
+    running = Worker(
+        f"{socket.gethostname()}:{port}",
+        bundle,
+        kafka,
+        topics,
+        view,
+        every=every,
+        snapshot_s=snapshot_seconds,
+        influx=influx and InfluxSink(influx),
+        alertmanager=alertmanager and AlertmanagerSink(alertmanager, topics.namespace),
+    )
+    app = page_app(view)
+    app.add_routes(health_routes(running))
+    configure_logs()
+    page = f"http://{f'[{host}]' if ':' in host else host}:{port}/"
+    structlog.get_logger().info("starting", model=bundle.name, namespace=topics.namespace, page=page)
+    if asyncio.run(_serve(running, app, listener)) == signal.SIGINT:
+        raise KeyboardInterrupt
+
+
+def _listen(host: str, port: int | None) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, USUAL_PORT if port is None else port), family=family)
+    except OSError as error:
+        if port is None:  # a second worker on this machine
+            return _listen(host, 0)
+        raise PemwatchError(f"cannot listen on {host}:{port}: choose another --host or --port") from error
+
+
+async def _serve(running: Worker, app: web.Application, listener: socket.socket) -> signal.Signals:
+    """Returns the signal that ended it."""
+    stop = asyncio.Event()
+    received: list[signal.Signals] = []
+
+    def on_signal(number: signal.Signals) -> None:
+        received.append(number)
+        stop.set()
+        # Clients may wait for a dead server for ever. Leaving without them is as safe as a crash.
+        deadline = threading.Timer(STOP_WITHIN_S, os._exit, [0])
+        deadline.daemon = True
+        deadline.start()
+
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, on_signal, number)
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
+    await runner.setup()
+    await web.SockSite(runner, listener).start()
+    try:
+        await running.run(stop)
+    finally:
+        await runner.cleanup()
+    return received[0]

@@ -1,0 +1,48 @@
+"""The worker's Faust agent on a channel in memory, with no broker: what the demo runs."""
+
+import time
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager
+from itertools import count
+from typing import NamedTuple
+
+from ..models.monitor.messages import Outputs
+from ..models.monitor.monitor import Monitor
+from .faust_app import Batch, channel_agent
+from .jobs import Job, KeyedRecord
+
+
+class _Record(NamedTuple):
+    value: bytes
+    offset: int
+    timestamp: int
+    partition: int = 0
+    key: None = None
+
+
+class _LocalJob(Job):
+    def __init__(self, monitor: Monitor, on_outputs: Callable[[Outputs], None]) -> None:
+        self._monitor, self._on_outputs = monitor, on_outputs
+
+    async def handle(self, records: Sequence[KeyedRecord]) -> None:
+        self._on_outputs(self._monitor.receive(records))
+
+
+@asynccontextmanager
+async def local_pipeline(
+    monitor: Monitor, on_outputs: Callable[[Outputs], None]
+) -> AsyncGenerator[Callable[..., Awaitable[None]]]:
+    """Yields `send(messages, appended_ms=now)`, which returns once their outputs have been given out."""
+    agent, offsets = channel_agent(_LocalJob(monitor, on_outputs)), count()
+
+    async def send(messages: Sequence[bytes], appended_ms: int | None = None) -> None:
+        appended_ms = appended_ms or round(time.time() * 1000)
+        batch = Batch([_Record(message, next(offsets), appended_ms) for message in messages])
+        await agent.send(value=batch)
+        await batch.done
+
+    await agent.start()
+    try:
+        yield send
+    finally:
+        await agent.stop()

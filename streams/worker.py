@@ -1,0 +1,188 @@
+"""One worker: a Faust app for live readings, one for replays, and one for each sink.
+
+Each has a consumer group of its own, so that one that is blocked cannot hold up another's rebalance.
+"""
+
+import asyncio
+import time
+from collections.abc import Coroutine
+from contextlib import AsyncExitStack, suppress
+from functools import partial
+from typing import Any
+
+import structlog
+from aiokafka import TopicPartition
+
+from ..models.bundle import Bundle
+from ..models.errors import PemwatchError
+from ..models.monitor.messages import Alert, output_id, to_time
+from ..models.monitor.monitor import Monitor
+from .adapters.alertmanager import AlertmanagerSink
+from .adapters.influx import InfluxSink
+from .connection import KafkaSettings
+from .delivering import Delivering, Notifying
+from .diagnosing import Diagnosing, View
+from .errors import Outage
+from .faust_app import kafka_app
+from .jobs import Job
+from .metrics import Metrics, lane
+from .publisher import Publisher
+from .reader import Pace, Reader
+from .topics import Topics
+
+LIVE_PACE = Pace()
+BACKGROUND_PACE = Pace(batch_bytes=256 << 10, session_s=10, heartbeat_s=3, idle_s=3)
+SAVE_WITHIN_S, LEAVE_WITHIN_S = 6, 2
+LIVE_FIRST_ABOVE = 100  # messages of lag
+RETRY_S = 1
+PIPELINE_EVERY_S = 10
+
+log = structlog.get_logger()
+
+
+class Worker:
+    def __init__(
+        self,
+        name: str,
+        bundle: Bundle,
+        kafka: KafkaSettings,
+        topics: Topics,
+        view: View,
+        *,
+        every: int,
+        snapshot_s: float,
+        influx: InfluxSink | None = None,
+        alertmanager: AlertmanagerSink | None = None,
+    ) -> None:
+        self.metrics = Metrics()
+        self._name, self._kafka, self._topics = name, kafka, topics
+        self._influx, self._alertmanager = influx, alertmanager
+        self._readers: list[Reader] = []
+        for own, pace in ((topics, LIVE_PACE), (topics.replay, BACKGROUND_PACE)):
+            new_monitor = partial(Monitor, bundle, every=every, live=not own.is_replay)
+            job = Diagnosing(new_monitor, kafka, own, view, self.metrics, snapshot_s)
+            self._watch_diagnosing(job, self._add(own.group("diagnose"), [own.readings], job, pace), own)
+        self._live, replay = self._readers
+        replay.give_way = lambda: self._live.lag > LIVE_FIRST_ABOVE
+        if influx:
+            sources = [name for t in (topics, topics.replay) for name in (t.diagnoses, t.alerts, t.rejected)]
+            self._add_sink(Delivering("influx", influx), sources)
+            self.metrics.set_aside.set_function(lambda: influx.set_aside)
+        if alertmanager:
+            self._add_sink(Notifying(alertmanager, kafka), [topics.alerts])
+
+    def why_not_ready(self) -> str | None:
+        if self._live.cursors is None:
+            return "waiting for Kafka, for partitions or for their snapshots"
+        if not self._live.caught_up:
+            return f"{self._live.lag} messages behind" if self._live.lag else "no recent answer from Kafka"
+        return None
+
+    async def run(self, stop: asyncio.Event) -> None:
+        """Work until `stop` is set, waiting out outages. Raises at the start if Kafka refuses the login."""
+        async with AsyncExitStack() as closing:
+            for sink in filter(None, (self._influx, self._alertmanager)):
+                closing.push_async_callback(sink.close)
+            await _unless(stop, self._wait_for_kafka())
+            serving = [self._serve(reader, stop) for reader in self._readers]
+            await asyncio.gather(*serving, _unless(stop, self._report()))
+
+    async def _serve(self, reader: Reader, stop: asyncio.Event) -> None:
+        """Keep one app running. One that fails is replaced, and starts again from what was committed."""
+        while not stop.is_set():
+            app = kafka_app(reader)
+            try:
+                await _unless(stop, _run(app))
+                if stop.is_set():
+                    await asyncio.wait_for(reader.release(), SAVE_WITHIN_S)
+            except Exception as error:
+                self.metrics.failures.inc()
+                log.error("a job stopped short", group=reader.group, reason=repr(error))
+            for step in (app.stop, reader.disconnect):
+                await asyncio.wait([asyncio.ensure_future(step())], timeout=LEAVE_WITHIN_S)
+            await _unless(stop, self._recover())
+
+    async def _recover(self) -> None:
+        while True:
+            await asyncio.sleep(RETRY_S)
+            try:
+                return await self._wait_for_kafka()
+            except PemwatchError as refusal:  # it worked before, so it is not a mistake in the options
+                log.error("Kafka refuses this worker", reason=str(refusal))
+
+    async def _wait_for_kafka(self) -> None:
+        while True:
+            try:
+                return await self._topics.ensure(self._kafka)
+            except Outage as outage:
+                log.warning("waiting for Kafka", reason=str(outage))
+                await asyncio.sleep(RETRY_S)
+
+    async def _report(self) -> None:
+        while True:
+            await asyncio.sleep(PIPELINE_EVERY_S - time.time() % PIPELINE_EVERY_S)
+            figures = self.metrics.figures()
+            with suppress(Outage, TimeoutError):
+                if self._influx:
+                    await asyncio.wait_for(self._influx.write_pipeline(self._name, figures), PIPELINE_EVERY_S)
+
+    async def _report_loss(self, place: TopicPartition, offsets: range) -> None:
+        """The alert opens and resolves at once: there is nothing left to wait for."""
+        where = f"{place.topic}/{place.partition}"
+        log.error("Kafka has dropped messages", partition=where, first=offsets.start, count=len(offsets))
+        now, incident = to_time(round(time.time() * 1000)), output_id(where, offsets.start, offsets.stop)
+        alerts = [
+            Alert(
+                id=output_id(incident, event),
+                stack=where,
+                time=now,
+                incident=incident,
+                event=event,
+                label="readings_lost",
+                severity="critical",
+                sensors=[],
+                start=now,
+                end=now if event == "resolved" else None,
+                evidence=f"Kafka no longer has offsets {offsets[0]} to {offsets[-1]} of {where}.",
+                advice="Raise the topic's retention, or find out why the worker or its sink fell so far behind.",
+            )
+            for event in ("opened", "resolved")
+        ]
+        async with Publisher(self._kafka) as publisher:
+            await publisher.publish(self._topics.alerts, alerts)
+        self.metrics.lost.labels(place.topic).inc(len(offsets))
+
+    def _add(self, group: str, sources: list[str], job: Job, pace: Pace) -> Reader:
+        self._readers.append(Reader(self._kafka, group, sources, job, pace, self._report_loss))
+        return self._readers[-1]
+
+    def _add_sink(self, job: Delivering, sources: list[str]) -> None:
+        reader = self._add(self._topics.group(job.name), sources, job, BACKGROUND_PACE)
+        self.metrics.sink_backlog.labels(job.name).set_function(lambda: reader.lag)
+        self.metrics.sink_up.labels(job.name).set_function(lambda: not job.down)
+
+    def _watch_diagnosing(self, job: Diagnosing, reader: Reader, topics: Topics) -> None:
+        metrics, label = self.metrics, lane(topics.is_replay)
+        metrics.lag.labels(label).set_function(lambda: reader.lag)
+        metrics.stacks.labels(label).set_function(
+            lambda: sum(not s.ended for s in job.monitor.stacks.values())
+        )
+        if not topics.is_replay:
+            metrics.open_incidents.set_function(
+                lambda: sum(len(s.incidents) for s in job.monitor.stacks.values())
+            )
+
+
+async def _run(app: Any) -> None:
+    await app.start()
+    await app.wait_until_stopped()
+    raise app.crash_reason
+
+
+async def _unless(stop: asyncio.Event, work: Coroutine[Any, Any, None]) -> None:
+    """Do the work, giving it up as soon as `stop` is set."""
+    working, stopping = asyncio.create_task(work), asyncio.create_task(stop.wait())
+    await asyncio.wait([working, stopping], return_when=asyncio.FIRST_COMPLETED)
+    stopping.cancel()
+    if not working.cancel():
+        working.result()
