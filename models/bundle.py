@@ -100,7 +100,9 @@ class Bundle:
         return f"{self.profile.name}-{digest}"
 
     def _members(self) -> dict[str, bytes]:
-        members = {"manifest.json": msgspec.json.encode(_Manifest(FORMAT_VERSION, self.profile, self.card))}
+        # Read back first: a profile made in Python is checked, and its 5 becomes the 5.0 of a loaded one.
+        text = msgspec.json.encode(_Manifest(FORMAT_VERSION, self.profile, self.card))
+        members = {"manifest.json": msgspec.json.encode(msgspec.json.decode(text, type=_Manifest))}
         for part, (name, _) in PARTS.items():
             if (view := getattr(self, part)) is not None:
                 members[name] = view.to_bytes()
