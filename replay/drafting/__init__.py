@@ -1,0 +1,6 @@
+"""Drafting a profile from the logs of a plant that has none."""
+
+from .draft import Draft, draft_profile
+from .states import StateSource
+
+__all__ = ["Draft", "StateSource", "draft_profile"]
