@@ -115,7 +115,7 @@ class Bridge:
     ) -> None:
         carrying = asyncio.create_task(self._carry(client, producer, batch))
         try:
-            while not (await asyncio.wait([carrying], timeout=10))[0]:
+            while not (await asyncio.wait([carrying], timeout=PATIENCE_S))[0]:
                 log.warning("waiting for Kafka", messages=len(batch) + len(client.messages))
                 if len(client.messages) > MOST_WAITING:
                     raise Outage("Kafka is away, and QoS 0 messages are being lost: publish at QoS 1")
