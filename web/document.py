@@ -13,7 +13,7 @@ from ..models.profile import Profile
 from .rows import Json
 
 STATIC = Path(__file__).parent / "static"
-STYLES = ["vendor/uPlot.min.css", "theme.css", "page.css"]
+STYLES = ["vendor/uPlot.min.css", "theme.css", "page.css", "fleet.css", "stack.css", "evaluation.css"]
 IMPORT = re.compile(r'^import [^;]+ from "\./([\w.-]+)";\n', re.MULTILINE)
 EXPORT = re.compile(r"^export ", re.MULTILINE)
 
@@ -51,7 +51,7 @@ def render(entry: str, title: str, profile: Profile, data: Json, blobs: Mapping[
 
 
 def _modules(name: str, found: dict[str, str]) -> dict[str, str]:
-    """A module after those that it imports. They are joined in one scope, so their top-level names must differ."""
+    """A module after those that it imports. They share one scope, so top-level names must differ."""
     if name not in found:
         source = _read(name)
         for imported in IMPORT.findall(source):

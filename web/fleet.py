@@ -2,7 +2,6 @@
 
 import heapq
 from collections import Counter, deque
-from itertools import islice
 
 import numpy as np
 
@@ -14,7 +13,9 @@ from .track import Incident, Track
 
 LIVE = ""  # the run that live stacks are in
 FEWEST_ROWS = 4
-WATCHED_STACKS = 16  # the latest to be looked at or to open an incident keep their full history
+WATCHED_STACKS = 16  # the latest to be looked at or to open an incident keep a longer history
+WATCHED_ROWS = 720
+REPLAYS_KEPT = 20
 RESOLVED_KEPT = 1000
 INCIDENTS_LISTED = 200
 
@@ -37,7 +38,7 @@ class FleetView:
         self._history_rows = history_bytes // self._codec.dtype.itemsize
         self._most_rows = most_rows
         self._whole = whole
-        self._watched: deque[Track] = deque(maxlen=WATCHED_STACKS)
+        self._watched: dict[Track, None] = {}  # oldest first
         self._resolved: deque[tuple[Track, Incident]] = deque()
 
     def update(self, outputs: Outputs) -> None:
@@ -64,11 +65,10 @@ class FleetView:
             self.rejected += len(outputs.rejections)
             self.last_rejection = outputs.rejections[-1].reason
 
-    def forget(self, stack: str, replay: str | None = None) -> None:
-        """The stack is retired, or has moved to another worker."""
-        self.runs.get(replay or LIVE, {}).pop(stack, None)
-        if replay and not self.runs.get(replay, True):
-            del self.runs[replay]
+    def forget(self, stack: str) -> None:
+        """The live stack is retired, or has moved to another worker."""
+        self.runs[LIVE].pop(stack, None)
+        self._share_history()
 
     def overview(self, run: str = LIVE, *, search: str = "", status: str = "", limit: int = 50) -> Json:
         """The counts, the worst `limit` stacks that match, and the most urgent incidents."""
@@ -82,29 +82,27 @@ class FleetView:
         ]
         troubled = [track for track in tracks if track.incidents]
         incidents = [incident for track in troubled for incident in track.incidents]
-        urgent = heapq.nsmallest(INCIDENTS_LISTED, incidents, key=lambda incident: incident.urgency)
+        urgent = heapq.nsmallest(INCIDENTS_LISTED, incidents, key=Incident.urgency)
         return {
             "run": run,
             "whole": self._whole or run != LIVE,
-            "runs": {name: len(stacks) for name, stacks in islice(reversed(self.runs.items()), 200)},
+            "live_stacks": len(self.runs[LIVE]),
+            "replays": list(filter(None, reversed(self.runs))),
             "counts": {status: counts[status] for status in reversed(STATUSES)},
             "matching": len(matching),
             "stacks": [each.to_json(self._codec) for each in heapq.nsmallest(limit, matching, Track.urgency)],
             "needing_attention": sum(bool(track.open_incidents) for track in troubled),
-            "incident_count": len(incidents),
+            "incident_count": sum(track.incident_count for track in tracks),
             "open_count": sum(not incident.resolved for incident in incidents),
             "incidents": [incident.to_json() for incident in urgent],
             "rejected": {"count": self.rejected, "last": self.last_rejection},
         }
 
-    def detail(self, stack: str, run: str = LIVE, *, after_ms: int | None = None) -> Json | None:
+    def detail(self, track: Track, *, after_ms: int | None = None) -> Json:
         """One stack with its incidents and its history, or the part of that after a time."""
-        if (track := self.runs.get(run, {}).get(stack)) is None:
-            return None
-        self._watch(track)
         rows = self._codec.read(track.rows)
-        rows = rows[np.argsort(rows["time"], kind="stable")]
-        urgent = sorted(track.incidents, key=lambda incident: incident.urgency)[:INCIDENTS_LISTED]
+        rows = rows[np.argsort(rows["time"], kind="stable")]  # `no_data` is dated ahead of a late backlog
+        urgent = sorted(track.incidents, key=Incident.urgency)[:INCIDENTS_LISTED]
         return {
             **track.to_json(self._codec),
             "kept": len(rows),
@@ -114,47 +112,54 @@ class FleetView:
             "openings": self._codec.to_json(self._codec.read(b"".join(each.row for each in urgent))),
         }
 
+    def watch(self, track: Track) -> None:
+        """From now on, keep more of this stack than its share."""
+        self._watched.pop(track, None)
+        self._watched[track] = None
+        if len(self._watched) > WATCHED_STACKS:
+            del self._watched[displaced := next(iter(self._watched))]
+            self._shorten(displaced)
+
+    def rows_allowed(self, track: Track) -> int:
+        return max(self.rows_each, WATCHED_ROWS) if track in self._watched else self.rows_each
+
     def _track(self, stack: str, run: str) -> Track:
         tracks = self.runs.setdefault(run, {})
         if stack not in tracks:
             tracks[stack] = Track(stack, whole=self._whole or run != LIVE)
+            if len(self.runs) > REPLAYS_KEPT + 1:
+                del self.runs[next(filter(None, self.runs))]
             self._share_history()
         return tracks[stack]
 
     def _share_history(self) -> None:
-        """Shares shrink in steps, so that a growing fleet is seldom walked."""
-        stacks = sum(map(len, self.runs.values()))
-        if stacks * self.rows_each > self._history_rows and self.rows_each > FEWEST_ROWS:
-            self.rows_each = max(self._history_rows // stacks * 4 // 5, FEWEST_ROWS)
+        """Shares change in steps, so that a growing fleet is seldom walked."""
+        share = max(self._history_rows // max(sum(map(len, self.runs.values())), 1), FEWEST_ROWS)
+        if share >= 2 * self.rows_each:
+            self.rows_each = min(share, self._most_rows)
+        elif share < self.rows_each:
+            self.rows_each = max(share * 4 // 5, FEWEST_ROWS)
             for tracks in self.runs.values():
                 for track in tracks.values():
                     self._shorten(track)
 
     def _shorten(self, track: Track) -> None:
-        most = self._most_rows if track in self._watched else self.rows_each
-        row_bytes = self._codec.dtype.itemsize
+        most, row_bytes = self.rows_allowed(track), self._codec.dtype.itemsize
         if len(track.rows) <= most * row_bytes:
             return
-        keep = max(most * 3 // 4, FEWEST_ROWS - 1)
         if track.whole:
-            track.rows = bytearray(worst_rows(self._codec.read(track.rows), keep, track.moments).tobytes())
+            rows = worst_rows(self._codec.read(track.rows), most * 3 // 4, track.moments)
+            track.rows = bytearray(rows.tobytes())
         else:
-            track.rows = track.rows[-keep * row_bytes :]
-
-    def _watch(self, track: Track) -> None:
-        if track in self._watched:
-            self._watched.remove(track)
-        displaced = self._watched[0] if len(self._watched) == WATCHED_STACKS else None
-        self._watched.append(track)
-        if displaced:
-            self._shorten(displaced)
+            track.rows = track.rows[-(most * 9 // 10) * row_bytes :]
 
     def _apply(self, alert: Alert, row: bytes) -> None:
         track = self._track(alert.stack, alert.replay or LIVE)
         incident = next((each for each in track.incidents if each.opened.incident == alert.incident), None)
         if incident is None:
             track.incidents.append(incident := Incident(alert, row if alert.event == "opened" else b""))
-            self._watch(track)
+            track.incident_count += 1
+            self.watch(track)
         if alert.event == "resolved" and not incident.resolved:
             incident.resolved = alert
             self._resolved.append((track, incident))

@@ -1,7 +1,6 @@
 """The live page's routes."""
 
-from collections.abc import Callable
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 import msgspec
 from aiohttp import web
@@ -9,7 +8,6 @@ from aiohttp import web
 from .document import render
 from .fleet import LIVE, FleetView
 
-Inject = Callable[[str, str | None], None]  # a stack, and a state or None to repair it
 Query = TypeVar("Query")
 
 LOOPBACK = {"localhost", "127.0.0.1", "::1"}
@@ -19,6 +17,11 @@ HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Content-Security-Policy": "frame-ancestors 'none'",  # the rest of the policy is in the document
 }
+
+
+class Simulator(Protocol):
+    def inject(self, stack: str, state: str | None) -> None: ...  # None repairs the stack
+    def true_states(self) -> dict[str, str]: ...
 
 
 class FleetQuery(msgspec.Struct):
@@ -39,9 +42,9 @@ class Injection(msgspec.Struct):
     state: str | None
 
 
-def page_app(view: FleetView, inject: Inject | None = None, *, notice: str = "") -> web.Application:
-    """Serves / and /api/*; add other routes to it. Without `inject` it is read-only."""
-    html = render("live.js", "Fleet", view.profile, {"notice": notice, "can_inject": inject is not None})
+def page_app(view: FleetView, simulator: Simulator | None = None, *, notice: str = "") -> web.Application:
+    """Serves / and /api/*; add other routes to it. Without a simulator it is read-only."""
+    html = render("live.js", "Fleet", view.profile, {"notice": notice, "simulated": simulator is not None})
 
     async def page(_: web.Request) -> web.Response:
         return web.Response(text=html, content_type="text/html", headers=HEADERS)
@@ -53,25 +56,34 @@ def page_app(view: FleetView, inject: Inject | None = None, *, notice: str = "")
 
     async def stack(request: web.Request) -> web.Response:
         query = _query(request, StackQuery)
-        return _json(view.detail(query.stack, query.run, after_ms=query.after))
+        if (track := view.runs.get(query.run, {}).get(query.stack)) is None:
+            return _json(None)
+        view.watch(track)
+        return _json(view.detail(track, after_ms=query.after))
 
-    async def change(request: web.Request) -> web.Response:
+    app = web.Application()
+    app.add_routes([web.get("/", page), web.get("/api/fleet", fleet), web.get("/api/stack", stack)])
+    if simulator:
+        app.add_routes(_simulator_routes(simulator, view.profile.state_names))
+    return app
+
+
+def _simulator_routes(simulator: Simulator, states: list[str]) -> list[web.RouteDef]:
+    async def truth(_: web.Request) -> web.Response:
+        return _json(simulator.true_states())
+
+    async def inject(request: web.Request) -> web.Response:
         _refuse_other_sites(request)
         try:
             wanted = msgspec.json.decode(await request.read(), type=Injection)
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
             raise web.HTTPBadRequest(text=str(error)) from error
-        if wanted.stack not in view.runs[LIVE] or wanted.state not in (None, *view.profile.state_names):
+        if wanted.stack not in simulator.true_states() or wanted.state not in (None, *states):
             raise web.HTTPBadRequest(text="no such stack or state")
-        assert inject
-        inject(wanted.stack, wanted.state)
+        simulator.inject(wanted.stack, wanted.state)
         return _json(wanted)
 
-    app = web.Application()
-    app.add_routes([web.get("/", page), web.get("/api/fleet", fleet), web.get("/api/stack", stack)])
-    if inject:
-        app.router.add_post("/api/inject", change)
-    return app
+    return [web.get("/api/simulated", truth), web.post("/api/inject", inject)]
 
 
 def _refuse_other_sites(request: web.Request) -> None:

@@ -14,11 +14,11 @@ from ..models.monitor.messages import Outputs
 from ..models.recording import Recording
 from .document import render
 from .fleet import LIVE, FleetView
-from .rows import Json, significant
+from .rows import significant
 from .thinning import Envelope
 
 HISTORY_BYTES = 6 << 20
-MOST_ROWS = 3000
+MOST_ROWS = 4000
 LABEL_CHANGES_KEPT = 2000
 
 
@@ -35,7 +35,7 @@ class Report:
         )
         self._labels: defaultdict[str, list[tuple[int, str]]] = defaultdict(list)
         self._readings = 0
-        self._points_each = MOST_ROWS
+        self._share = MOST_ROWS
 
     def add(self, outputs: Outputs, *recordings: Recording) -> None:
         """What the monitor gave for these recordings, whose every reading the sensor charts then cover."""
@@ -45,12 +45,10 @@ class Report:
             values = self._bundle.profile.valid_only(recording.values)
             self._envelopes[recording.stack].extend(recording.times, values)
             self._note_labels(recording)
-        shares_shrank = self._points_each != self._view.rows_each
-        self._points_each = self._view.rows_each
-        for stack in self._envelopes if shares_shrank else {each.stack for each in filter(len, recordings)}:
-            if len(self._envelopes[stack].times) > self._points_each:
-                track = self._view.runs[LIVE].get(stack)
-                self._envelopes[stack].thin(self._points_each * 3 // 4, track.moments if track else [])
+        shares_changed = self._share != self._view.rows_each
+        self._share = self._view.rows_each
+        for stack in self._envelopes if shares_changed else {one.stack for one in recordings}:
+            self._thin(stack)
 
     def write(self, path: Path, *, overwrite: bool = False, evaluation: object = None) -> None:
         """With an `Evaluation`, the report opens on its scores."""
@@ -77,14 +75,21 @@ class Report:
         changed = np.flatnonzero(labels != before)[: max(LABEL_CHANGES_KEPT + 1 - len(changes), 0)]
         changes += zip(recording.times[changed].tolist(), labels[changed].tolist(), strict=True)
 
+    def _thin(self, stack: str) -> None:
+        track = self._view.runs[LIVE].get(stack)
+        most = self._view.rows_allowed(track) if track else self._share
+        if len(self._envelopes[stack].times) > most:
+            self._envelopes[stack].thin(most * 3 // 4, track.moments if track else [])
+
     def _detail(self, stack: str) -> bytes:
-        detail: Json = self._view.detail(stack) or {}
-        if envelope := self._envelopes.get(stack):
-            envelope.thin(self._points_each, self._view.runs[LIVE][stack].moments)
+        self._thin(stack)
+        detail = self._view.detail(self._view.runs[LIVE][stack])
+        envelope = self._envelopes[stack]
+        if len(order := np.argsort(envelope.times)):
             detail["readings"] = {
-                "times": envelope.times.tolist(),
-                "low": significant(envelope.low.T, 6).tolist(),
-                "high": significant(envelope.high.T, 6).tolist(),
+                "times": envelope.times[order].tolist(),
+                "low": significant(envelope.low[order].T, 6).tolist(),
+                "high": significant(envelope.high[order].T, 6).tolist(),
             }
         if 0 < len(self._labels[stack]) <= LABEL_CHANGES_KEPT:  # shuffled labels make no timeline
             detail["labels"] = self._labels[stack]

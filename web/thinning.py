@@ -7,20 +7,22 @@ import numpy as np
 from ..models.arrays import Floats, Ints
 from .rows import Rows
 
-CLOSE_UP = 60  # points kept as they are on each side of a moment of interest
+CLOSE_UP = 300  # the most points kept as they are on each side of a moment of interest
 
 
 def bucket_starts(times: Ints, most: int, moments: Sequence[int]) -> Ints:
     """Cut `times` (n,) into at most `most` runs, and give the index at which each starts.
 
     Buckets are a power of two wide and aligned to it, so thinning again merges whole buckets.
-    Empty ones cost nothing. Up to a third of the runs are single points around the first `moments`.
+    Empty ones cost nothing. Up to a third of the runs are single points around `moments`.
     """
     alone = np.zeros(len(times), bool)
     alone[[0, -1]] = True
-    for moment in moments[: most // 3 // (2 * CLOSE_UP + 1)]:
+    moments = moments[: most // 9]
+    for moment in moments:
+        reach = min((most // 3 // len(moments) - 1) // 2, CLOSE_UP)
         middle = int(np.abs(times - moment).argmin())
-        alone[max(middle - CLOSE_UP, 0) : middle + CLOSE_UP] = True
+        alone[max(middle - reach, 0) : middle + reach] = True
     cuts = alone[1:] | alone[:-1]
     # Neighbours share a bucket 2**k wide when their times differ only in the lowest k bits.
     bits = np.frexp(np.abs(times[1:] ^ times[:-1]))[1]

@@ -4,6 +4,7 @@ from array import array
 from dataclasses import dataclass
 
 import msgspec
+import numpy as np
 
 from ..models.monitor.messages import Alert, Diagnosis, Status, to_epoch_ms
 from .rows import STATUS_RANK, STATUSES, Json, RowCodec
@@ -18,7 +19,6 @@ class Incident:
     row: bytes  # the diagnosis that opened it, which outlives the history; empty after a restart
     resolved: Alert | None = None
 
-    @property
     def urgency(self) -> tuple[int, int, float]:
         """Sorts open before resolved, then the gravest, then the newest."""
         severity = 0 if self.resolved else SEVERITY_RANK[self.opened.severity]
@@ -42,7 +42,17 @@ class Incident:
 
 
 class Track:
-    __slots__ = ("changes", "incidents", "label", "name", "rows", "sensors", "status", "whole")
+    __slots__ = (
+        "changes",
+        "incident_count",
+        "incidents",
+        "label",
+        "name",
+        "rows",
+        "sensors",
+        "status",
+        "whole",
+    )
 
     def __init__(self, name: str, *, whole: bool) -> None:
         self.name = name
@@ -53,6 +63,7 @@ class Track:
         self.rows = bytearray()
         self.changes = array("q")  # time in ms and status rank, in turn
         self.incidents: list[Incident] = []
+        self.incident_count = 0  # with those no longer kept
 
     def note_change(self, diagnosis: Diagnosis) -> None:
         self.status = diagnosis.status
@@ -68,7 +79,7 @@ class Track:
         return [to_epoch_ms(incident.opened.time) for incident in self.incidents]
 
     def urgency(self) -> tuple[int, int, int, str]:
-        """Sorts the worst first. An open incident outranks the status: a leaking stack may be switched off."""
+        """Worst first. An open incident outranks the status: a leaking stack may be switched off."""
         status = -STATUS_RANK[self.status or "no_data"]
         if not self.incidents:
             return 0, status, 0, self.name
@@ -77,17 +88,13 @@ class Track:
         return -gravest_open, status, -max(rank for _, rank in ranks), self.name
 
     def to_json(self, codec: RowCodec) -> Json:
-        if self.whole:
+        changes = zip(self.changes[::2], self.changes[1::2], strict=True)
+        if self.whole and len(self.changes) == 2 * CHANGES_KEPT:  # the first are lost: read them off the rows
             rows = codec.read(self.rows)
-            changed = rows[:1].tolist() and [
-                0,
-                *((rows["status"][1:] != rows["status"][:-1]).nonzero()[0] + 1),
-            ]
-            changes = zip(rows["time"][changed].tolist(), rows["status"][changed].tolist(), strict=True)
-        else:
-            changes = zip(self.changes[::2], self.changes[1::2], strict=True)
+            changed = rows[np.diff(rows["status"].astype(int), prepend=-1) != 0]
+            changes = zip(changed["time"].tolist(), changed["status"].tolist(), strict=True)
         last = codec.read(self.rows[-codec.dtype.itemsize :])
-        worst = min(self.incidents, key=lambda incident: incident.urgency, default=None)
+        worst = min(self.incidents, key=Incident.urgency, default=None)
         return {
             "name": self.name,
             "status": self.status or "no_data",
@@ -97,5 +104,4 @@ class Track:
             "confidence": float(last["confidence"][0]) if len(last) else None,
             "timeline": [(time, STATUSES[rank]) for time, rank in changes],
             "incident": worst and worst.to_json(),
-            "incident_count": len(self.incidents),
         }

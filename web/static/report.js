@@ -1,0 +1,39 @@
+// A report: the same pages, on data in the file.
+
+import { DATA } from "./data.js";
+import { fill, h } from "./dom.js";
+import { evaluationSummary } from "./evaluation.js";
+import { count, useTimeZone } from "./format.js";
+import { Shell } from "./shell.js";
+
+const embedded = {
+  isReport: true,
+
+  fleet({ search, status, limit }) {
+    const matches = (stack) => stack.name.toLowerCase().includes(search.toLowerCase()) && ["", stack.status].includes(status);
+    const stacks = DATA.fleet.stacks.filter(matches);
+    return { ...DATA.fleet, matching: stacks.length, stacks: stacks.slice(0, limit) };
+  },
+
+  stack({ stack }) {
+    const blob = document.getElementById(`stack-${DATA.fleet.stacks.findIndex(({ name }) => name === stack)}`);
+    if (!blob) return null;
+    const bytes = Uint8Array.from(atob(blob.textContent), (character) => character.charCodeAt(0));
+    return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
+  },
+};
+
+function about() {
+  const { name, card } = DATA.model;
+  const trained = card.trained_on && ` Trained on: ${card.trained_on}`;
+  return h("p.notice", h("b", h("bdi", DATA.title)), `: ${count(DATA.readings, "reading")}, diagnosed by the model ${name}.`, trained);
+}
+
+useTimeZone(true);
+const scores = DATA.evaluation && evaluationSummary(DATA.evaluation);
+const shell = new Shell(embedded, (route, _, error) => {
+  if (error) reportError(error);
+  fill(shell.above, !route.stack && [about(), scores]);
+});
+fill(shell.tools, h("span.quiet", DATA.evaluation ? "Evaluation" : "Report"));
+shell.start();

@@ -1,0 +1,107 @@
+"""`pemwatch demo`."""
+
+import asyncio
+import math
+import socket
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import click
+
+from ..infra.demo import Scene, local_sender
+from ..models.bundle import Bundle
+from ..models.monitor.messages import Outputs
+from ..replay.logs import LogOptions, read_logs
+from ..replay.replayer import Playing, Replayer
+from ..replay.spool import Spool
+from ..web.fleet import FleetView
+from ..web.page import page_app
+from ..web.server import USUAL_PORT, address, listen, serving
+from .log_options import log_options
+from .options import model_option
+from .terminal import progress, remarks
+from .watch import _line as message_line
+
+FLEET_SPEED = 5
+REPLAY_S = 30
+EVERY = 2  # samples between diagnoses: often enough for smooth charts
+
+
+@click.command()
+@click.argument("files", nargs=-1, type=click.Path(path_type=Path))
+@click.option(
+    "--port", type=click.IntRange(0, 65535), show_default=f"{USUAL_PORT}, or a free one if it is taken"
+)
+@click.option(
+    "--speed",
+    type=click.FloatRange(0.1, 1e6),
+    metavar="FACTOR",
+    show_default=f"{FLEET_SPEED}; logs are played in {REPLAY_S} s",
+    help="How many times faster than real time.",
+)
+@model_option
+@log_options
+def demo(
+    files: tuple[Path, ...], port: int | None, speed: float | None, model: str, log_options: LogOptions
+) -> None:
+    """Watch a simulated fleet, or a replay of log files, on a live page. It needs no Kafka and no network.
+
+    \b
+    Examples:
+      pemwatch demo
+      pemwatch demo yesterday.csv --model plant.pemwatch
+    """
+    if speed and math.isnan(speed):
+        raise click.BadParameter("give a number", param_hint="--speed")
+    with listen("127.0.0.1", port) as listener:
+        bundle = Bundle.load(model)
+        if not files:
+            asyncio.run(_show_fleet(bundle, listener, speed or FLEET_SPEED))
+            return
+        with tempfile.TemporaryFile() as scratch:
+            with progress("Reading") as advance:
+                spool = Spool(read_logs(files, bundle.profile, log_options, advance), scratch)
+            speed = speed or max(round(Replayer(spool, Playing()).duration_s / REPLAY_S), 1)
+            run = files[0].resolve().name[:80] + f" and {len(files) - 1} more" * (len(files) > 1)
+            asyncio.run(_show_logs(bundle, listener, Replayer(spool, Playing(speed)), speed, run))
+
+
+async def _show_fleet(bundle: Bundle, listener: socket.socket, speed: float) -> None:
+    scene, view = Scene(bundle.profile.name), FleetView(bundle.profile)
+    notice = (
+        "This fleet is simulated" + f", and its clock runs at {speed:g} times real time" * (speed != 1) + "."
+    )
+    async with local_sender(bundle, _show(view), every=EVERY, clock_ms=scene.clock_ms) as sender:
+        await scene.warm_up(sender)
+        async with serving(page_app(view, scene, notice=notice), listener):
+            _announce(listener, notice)
+            await scene.play(sender, speed)
+
+
+async def _show_logs(bundle: Bundle, listener: socket.socket, logs: Replayer, speed: float, run: str) -> None:
+    view = FleetView(bundle.profile, most_rows=3000)
+    notice = f"The logs are played at {speed:,g} times their recorded pace." * (speed != 1)
+    async with (
+        local_sender(bundle, _show(view), every=EVERY, run=run) as sender,
+        serving(page_app(view, notice=notice), listener),
+    ):
+        _announce(listener, notice)
+        await logs.play(sender, lambda _: None)
+        remarks.print(f"All {logs.readings:,} readings are played. The page stays up until Ctrl-C.")
+        await asyncio.Future[None]()
+
+
+def _announce(listener: socket.socket, notice: str) -> None:
+    remarks.print(
+        " ".join(filter(None, [f"Open {address(listener)} in a browser.", notice, "Ctrl-C stops it."]))
+    )
+
+
+def _show(view: FleetView) -> Callable[[Outputs], None]:
+    def show(outputs: Outputs) -> None:
+        view.update(outputs)
+        for alert in outputs.alerts:
+            click.echo(message_line(alert))
+
+    return show

@@ -1,0 +1,163 @@
+// One chart over time. All charts of a stack share a cursor, a time range and a chosen moment.
+
+import { fill, h } from "./dom.js";
+import { timeZone } from "./format.js";
+
+const FONT = "11px system-ui, sans-serif";
+const DATE = "\n{D} {MMM}";
+// A tick's step in ms, its text, and its text when the year, month or day changes.
+const TIME_TICKS = [
+  [86_400_000, "{D} {MMM}", "\n{YYYY}", null, null, null, null, null, 1],
+  [60_000, "{HH}:{mm}", DATE, null, DATE, null, null, null, 1],
+  [1, "{HH}:{mm}:{ss}", DATE, null, DATE, null, null, null, 1],
+];
+
+export function colour(name) {
+  return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+}
+
+export function axis(options = {}) {
+  const grid = { stroke: () => colour("grid"), width: 1 };
+  return { stroke: () => colour("quiet"), font: FONT, grid, ticks: { show: false }, gap: 4, ...options };
+}
+
+/** A series, and its sample in the legend. Dashes tell series apart where colours do not. */
+export function line(name, dash = [], options = {}) {
+  const points = { show: false };
+  return { name, dashes: dash, stroke: () => colour(name), width: 1.6, dash: dash.map((px) => px * devicePixelRatio), points, ...options };
+}
+
+export function swatch({ name, dashes }) {
+  const style = `stroke:var(--${name});stroke-dasharray:${dashes.join(" ") || "none"}`;
+  return h("svg.swatch", { viewBox: "0 0 24 6", "aria-hidden": "true" }, h("path", { d: "M0 3h24", style }));
+}
+
+/** The index of the time nearest to `time`, in a rising list. */
+export function nearest(times, time) {
+  let [low, high] = [0, times.length - 1];
+  while (high - low > 1) {
+    const middle = (low + high) >> 1;
+    if (times[middle] <= time) low = middle;
+    else high = middle;
+  }
+  return time - times[low] <= times[high] - time ? low : high;
+}
+
+/** A step between times that is longer than this is a hole in the data. */
+export function holeLength(times) {
+  const steps = times.slice(1).map((time, place) => time - times[place]).sort((a, b) => a - b);
+  return 6 * (steps[Math.floor(steps.length * 0.9)] ?? Infinity);
+}
+
+/** [times, ...columns] with a null in each hole, so that no line is drawn across it. */
+export function withHoles([times, ...columns]) {
+  const hole = holeLength(times);
+  const pad = (column, filler) =>
+    column.flatMap((value, place) => (times[place + 1] - times[place] > hole ? [value, filler(value)] : [value]));
+  return [pad(times, (time) => time + 1), ...columns.map((column) => pad(column, () => null))];
+}
+
+export class Chart {
+  #caption = h("figcaption");
+  #holder = h("div.plot", { "aria-hidden": "true" }); // the caption says it in words
+  #plot;
+  #rows;
+
+  /**
+   * `view` is the stack's page: {rows, range, moment, incidents, rowAt, choose, zoom}.
+   * `kind` says what to draw: {series, data(view), caption(row), height, range, axis, bands, draw(plot)}.
+   */
+  constructor(view, kind) {
+    this.view = view;
+    this.kind = kind;
+    this.element = h("figure.chart", this.#caption, this.#holder);
+    this.#holder.style.height = `${kind.height}px`;
+    this.sizes = new ResizeObserver(() => this.#resize());
+    this.sizes.observe(this.#holder);
+  }
+
+  update() {
+    this.#describe();
+    if (!this.#plot) return;
+    this.#plot.batch(() => {
+      if (this.#rows !== this.view.rows) this.#plot.setData(this.kind.data(this.view), false);
+      this.#rows = this.view.rows;
+      this.#plot.setScale("x", { min: this.view.range[0], max: this.view.range[1] });
+    });
+  }
+
+  destroy() {
+    this.sizes.disconnect();
+    this.#plot?.destroy();
+  }
+
+  #resize() {
+    const size = { width: this.#holder.clientWidth, height: this.kind.height };
+    if (!size.width) return;
+    if (this.#plot) return this.#plot.setSize(size);
+    this.#rows = this.view.rows;
+    this.#plot = new uPlot({ ...size, ...this.#options() }, this.kind.data(this.view), this.#holder);
+    this.#plot.over.onclick = () => this.view.choose(this.#pointedAt() ?? this.view.moment.time);
+    this.update();
+  }
+
+  #options() {
+    const { series, range, bands, draw } = this.kind;
+    return {
+      ms: 1,
+      tzDate: (time) => (timeZone === "UTC" ? uPlot.tzDate(new Date(time), "Etc/UTC") : new Date(time)),
+      padding: [8, 12, 0, 0],
+      legend: { show: false },
+      cursor: { y: false, points: { show: false }, drag: { setScale: false, dist: 8 }, sync: { key: "time", filters: { pub: isHover } } },
+      scales: { y: { range } },
+      axes: [axis({ values: TIME_TICKS, space: 75, size: 34, grid: { show: false } }), axis({ size: 50, space: 26, ...this.kind.axis })],
+      series: [{}, ...series],
+      bands,
+      hooks: {
+        drawClear: [(plot) => this.#shadeIncidents(plot)],
+        draw: [draw, (plot) => this.#markMoment(plot)].filter(Boolean),
+        setCursor: [() => this.#describe()],
+        setSelect: [(plot) => this.#zoom(plot)],
+      },
+    };
+  }
+
+  #pointedAt() {
+    const left = this.#plot?.cursor.left;
+    return left >= 0 ? this.#plot.posToVal(left, "x") : null;
+  }
+
+  #describe() {
+    const time = this.#pointedAt();
+    fill(this.#caption, this.kind.caption(time === null ? this.view.moment : this.view.rowAt(time)));
+  }
+
+  #zoom(plot) {
+    const { left, width } = plot.select;
+    plot.setSelect({ width: 0, height: 0 }, false);
+    if (width > 0) this.view.zoom([plot.posToVal(left, "x"), plot.posToVal(left + width, "x")]);
+  }
+
+  #shadeIncidents(plot) {
+    for (const { start, end } of this.view.incidents) stripe(plot, start, end ?? this.view.range[1], colour("shade"));
+  }
+
+  #markMoment(plot) {
+    if (!this.view.following) stripe(plot, this.view.moment.time, this.view.moment.time, colour("ink"));
+  }
+}
+
+function isHover(event) {
+  return event === "mousemove" || event === "mouseleave";
+}
+
+function stripe(plot, from, to, style) {
+  const { left, top, width, height } = plot.bbox;
+  const start = Math.max(plot.valToPos(from, "x", true), left);
+  const end = Math.min(plot.valToPos(to, "x", true), left + width);
+  if (!(end >= start)) return;
+  plot.ctx.save();
+  plot.ctx.fillStyle = style;
+  plot.ctx.fillRect(Math.round(start), top, Math.max(end - start, devicePixelRatio), height);
+  plot.ctx.restore();
+}

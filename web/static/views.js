@@ -1,0 +1,51 @@
+// What each view said at one moment, as bars and words.
+
+import { swatch } from "./chart.js";
+import { PLANT } from "./data.js";
+import { h } from "./dom.js";
+import { count, heading, percent, spoken } from "./format.js";
+import { IGNORANCE_LINE, stateLine } from "./series.js";
+
+function shareBar(name, share, series) {
+  return h(
+    share >= 0.5 ? "li.strong" : "li",
+    h("span", swatch(series), heading(name)),
+    h("span.meter", h("span", { style: `width:${100 * share}%;background:var(--${series.name})` })),
+    h("span", percent(share)),
+  );
+}
+
+function stateBars(shares) {
+  return PLANT.states.map(({ name }, state) => shareBar(name, shares[state], stateLine(state)));
+}
+
+export function hasAnswer(shares) {
+  return typeof shares[0] === "number";
+}
+
+export function networkAnswer(row) {
+  if (hasAnswer(row.probabilities)) return h("ul.shares", stateBars(row.probabilities));
+  return h("p.quiet", row.window < 1 ? `No answer yet: the window is ${percent(row.window)} full.` : "No answer at this moment.");
+}
+
+export function rulesAnswer(row) {
+  if (!hasAnswer(row.beliefs)) return h("p.quiet", "No answer at this moment.");
+  return h("ul.shares", stateBars(row.beliefs), shareBar("ignorance", row.ignorance, IGNORANCE_LINE));
+}
+
+export function firedRules(row) {
+  const rules = row.fired.map((rule, place) => rule && h("li", h("b", percent(row.weights[place])), h("span", rule)));
+  return rules.some(Boolean) && [h("h3", "Rules that fired, by weight"), h("ol.rules", rules)];
+}
+
+/** Reasons to trust this diagnosis less. */
+export function qualityRemarks(row) {
+  if (row.status === "no_data") return [];
+  const missing = PLANT.sensors.filter((_, sensor) => row.values[sensor] === null).map(({ name }) => spoken(name));
+  return [
+    row.window < 1 && `The window is ${percent(row.window)} full.`,
+    row.filled > 0 && `The window holds ${count(row.filled, "stand-in")} for lost readings.`,
+    missing.length > 0 && `No valid value from ${missing.join(", ")}.`,
+    !row.load_known && row.score !== null && "The load is outside the range that the baseline was trained on.",
+  ].filter(Boolean);
+}
