@@ -13,7 +13,7 @@ import click
 
 from ..models.bundle import Bundle
 from ..models.monitor.monitor import MAX_STACKS
-from ..replay.logs import LogOptions, read_logs
+from ..replay.logs import LogOptions, read_logs, usable_name
 from ..replay.replayer import Playing, Replayer, play_fleet
 from ..replay.sender import Sender, open_sender
 from ..replay.simulator import Fleet
@@ -33,6 +33,11 @@ def _speed(_: click.Context, __: click.Parameter, text: str) -> float:
         if (speed := math.inf if text == "max" else float(text)) >= 0.001:
             return speed
     raise click.BadParameter("give a factor from 0.001, such as 10, or max")
+
+
+def _interrupt(*_: object) -> None:
+    """Stop as at Ctrl-C, which ends the logs so that the worker lets go of their stacks."""
+    signal.raise_signal(signal.SIGINT)
 
 
 @click.command()
@@ -81,14 +86,15 @@ def replay(
             "--simulate takes no --fleet or --times, and a --speed up to 1000, or 1 with --live"
         )
     profile = Bundle.load(model).profile
-    run = None if live else run or f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{secrets.token_hex(2)}"
+    new_name = f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{secrets.token_hex(2)}"
+    run = None if live else usable_name(run or new_name, "run")
     where = f"to {topics.readings}" if live else f"to {topics.replay.readings} as run {run}"
 
     async def send(play: Callable[[Sender], Awaitable[None]]) -> None:
         async with open_sender(kafka, topics, profile, run) as sender:
             await play(sender)
 
-    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))  # so that the logs are ended
+    signal.signal(signal.SIGTERM, _interrupt)
     asyncio.run(kafka.check())  # before a long log is read
     if simulate:
         simulated = Fleet(profile.name, [f"sim-{number:02}" for number in range(1, simulate + 1)])

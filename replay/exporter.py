@@ -4,11 +4,11 @@ from array import array
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 import numpy as np
-from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka import TopicPartition
 from aiokafka.errors import KafkaError
 
 from ..models.errors import PemwatchError
@@ -50,8 +50,8 @@ async def find_incident(kafka: KafkaSettings, topics: Topics, incident: str) -> 
             end_ms = min((to_epoch_ms(alert.end) for alert in alerts if alert.end), default=LATEST_MS)
             return Stretch(alerts[0].stack, to_epoch_ms(alerts[0].start), end_ms, alerts[0].replay or None)
     raise PemwatchError(
-        f"Kafka has no alert of incident {incident!r}: `pemwatch watch --json` shows each alert's `incident`; "
-        "or pass --stack with --from and --to"
+        f"Kafka has no alert of incident {incident!r}: take the `incident` that `pemwatch watch --json` "
+        "shows, or pass --stack with --from and --to"
     )
 
 
@@ -79,9 +79,9 @@ async def fetch(
                 message = decoder.decode(value)
             except BadMessage:
                 continue
-            for time_ms, row in (
-                message.readings if (message.stack, message.replay) == (stretch.stack, stretch.run) else ()
-            ):
+            if (message.stack, message.replay) != (stretch.stack, stretch.run):
+                continue
+            for time_ms, row in message.readings:
                 if live and time_ms > record.timestamp + MAX_AHEAD_MS:
                     continue
                 past_the_end = past_the_end + 1 if time_ms > stretch.end_ms else 0
@@ -109,9 +109,9 @@ def labelled(recording: Recording, stretch: Stretch, state: str) -> Recording:
 
 
 class _Scan:
-    """What a topic held when the scan began. Any producer's partitioner may have been used, so all is read."""
+    """What a topic held when the scan began. A stack may be on any of its partitions."""
 
-    def __init__(self, consumer: AIOKafkaConsumer, starts: dict[Any, int], ends: dict[Any, int]) -> None:
+    def __init__(self, consumer: Any, starts: dict[Any, int], ends: dict[Any, int]) -> None:
         self._consumer, self._positions, self._ends = consumer, starts, ends
         self.until_ms = LATEST_MS  # a partition is left at its first record appended after this
 
@@ -137,7 +137,7 @@ async def _scan(kafka: KafkaSettings, topic: str, since_ms: int) -> AsyncGenerat
         async with kafka.admin() as admin:
             described: Any = await admin.describe_topics([topic])
         partitions = [TopicPartition(topic, found["partition"]) for found in described[0]["partitions"]]
-        async with kafka.consumer() as consumer:
+        async with cast(Any, kafka.consumer()) as consumer:
             consumer.assign(partitions)
             ends: Any = await consumer.end_offsets(partitions)
             found: Any = await consumer.offsets_for_times(dict.fromkeys(partitions, since_ms))

@@ -47,7 +47,7 @@ def describe(item_id: int, api: str = API) -> Item:
             return msgspec.json.decode(reply.read(MAX_REPLY_BYTES), type=Item)
     except (OSError, HTTPException, ValueError, msgspec.DecodeError) as error:
         raise PemwatchError(
-            f"no list of files from {url} ({error}): try again, or fetch the archive yourself and pass --archive"
+            f"no list of files from {url} ({error}): try again, or fetch it yourself and pass --archive"
         ) from error
 
 

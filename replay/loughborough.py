@@ -39,6 +39,7 @@ _RECORD = re.compile(r"(normal|unknown|faulty)[ _]*state[ _]*(\d{1,4})(\.xlsx?|\
 def read_records(source: Path, progress: Callable[[float], None] = lambda _: None) -> list[Recording]:
     """The labelled records in a folder or an archive, with stacks named as "faulty_state_1" is."""
     profile = Profile.read(PLANT)
+    options = LogOptions(stack_column="none", units={sensor.name: sensor.unit for sensor in profile.sensors})
     records: dict[tuple[str, int], Recording] = {}
     with tempfile.TemporaryDirectory() as scratch:
         for name, data in wanted_files(source, _RECORD.fullmatch):
@@ -46,15 +47,15 @@ def read_records(source: Path, progress: Callable[[float], None] = lambda _: Non
             path = Path(scratch, f"{kind}_state_{int(number)}{suffix}")
             path.write_bytes(data)
             try:
-                (record,) = read_whole(path, profile, LogOptions(stack_column="none"))
+                (record,) = read_whole(path, profile, options)
             except PemwatchError:  # The sheets' column names are not published; their order is.
-                (record,) = read_whole(path, profile, LogOptions(stack_column="none", by_position=True))
+                (record,) = read_whole(path, profile, replace(options, by_position=True))
             records[kind, int(number)] = replace(record, stack=path.stem)
             progress(len(records) / sum(PAPER_COUNTS.values()))
     if not records:
         raise PemwatchError(
-            f"{source} holds no records named as 'normal state 1.xls' is: pass --archive with the set's zip or "
-            "tar archive, or unpack it and pass the folder"
+            f"{source} holds no records named as 'normal state 1.xls' is: pass --archive with the set's "
+            "zip or tar archive, or unpack it and pass the folder"
         )
     return label_records([records[key] for key in sorted(records)], profile)
 

@@ -14,7 +14,8 @@ import numpy as np
 from ..models.arrays import Floats, Ints
 from ..models.errors import PemwatchError
 from ..models.monitor.monitor import MAX_AHEAD_MS, MAX_STACKS
-from .sender import Sender, check_names
+from .logs import usable_name
+from .sender import Sender
 from .simulator import Fleet
 from .spool import Spool, Track
 
@@ -51,7 +52,6 @@ class Replayer:
             raise PemwatchError(
                 f"a replay has at most {MAX_STACKS:,} stacks: give fewer logs or a smaller --fleet"
             )
-        check_names([self._names(track)[-1] for track in spool.tracks.values()], "stack")
 
         self._origins_ms: dict[str, int] = {}
         origin_ms = latest_ms = 0
@@ -84,7 +84,7 @@ class Replayer:
     def _names(self, track: Track) -> list[str]:
         if (copies := self._playing.copies) is None:
             return [track.stack]
-        return [f"{track.stack}-{number:0{len(str(copies))}}" for number in range(1, copies + 1)]
+        return [usable_name(f"{track.stack}-{n:0{len(str(copies))}}") for n in range(1, copies + 1)]
 
     def _cues(self, track: Track, start_ms: int) -> Iterator[_Cue]:
         stacks, origin_ms = self._names(track), self._origins_ms[track.stack]

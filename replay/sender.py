@@ -7,18 +7,9 @@ from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 import msgspec
-from aiokafka import AIOKafkaProducer
 from aiokafka.errors import KafkaError
 
-from ..models.errors import PemwatchError
-from ..models.monitor.readings import (
-    MAX_MESSAGE_BYTES,
-    MAX_READINGS,
-    BadMessage,
-    Command,
-    Reading,
-    check_name,
-)
+from ..models.monitor.readings import MAX_MESSAGE_BYTES, MAX_READINGS, Command, Reading
 from ..models.profile import Profile
 from ..streams.connection import KafkaSettings
 from ..streams.errors import Outage
@@ -27,20 +18,19 @@ from ..streams.topics import Topics
 PATIENCE_S = 60  # for a broker that has stopped answering
 GOODBYE_S = 3
 NUMBER_BYTES = 28  # the longest float64 in JSON, with the marks around its name
-ENVELOPE_BYTES = 1100  # of a reading with the longest names
+TIME_BYTES = 20
 
 
 class Sender:
     """Sends a run's readings, or live ones if `run` is None."""
 
-    def __init__(self, producer: AIOKafkaProducer, topic: str, profile: Profile, run: str | None) -> None:
+    def __init__(self, producer: Any, topic: str, profile: Profile, run: str | None) -> None:
         self._producer, self._topic, self._run = producer, topic, run
         names = {f"sensor_{i}": name for i, name in enumerate(profile.sensor_names)}
         self._values: Any = msgspec.defstruct(
             "Values", list(names), rename=names, gc=False
         )  # quicker than a dict
-        reading_bytes = ENVELOPE_BYTES + sum(len(name) + NUMBER_BYTES for name in profile.sensor_names)
-        self._most_readings = min(MAX_READINGS, MAX_MESSAGE_BYTES // reading_bytes)
+        self._values_bytes = sum(len(name) + NUMBER_BYTES for name in profile.sensor_names)
         self._unconfirmed: deque[asyncio.Future[Any]] = deque()
         self.unfinished = set[str]()
 
@@ -53,8 +43,10 @@ class Sender:
             self.unfinished.add(stack)
             for reading in readings:
                 reading.stack = stack
-            for start in range(0, len(readings), self._most_readings):
-                part = readings[start : start + self._most_readings]
+            envelope_bytes = len(msgspec.json.encode(Reading(stack, 0, {}, self._run))) + TIME_BYTES
+            most = min(MAX_READINGS, MAX_MESSAGE_BYTES // (envelope_bytes + self._values_bytes))
+            for start in range(0, len(readings), most):
+                part = readings[start : start + most]
                 await self._put(stack, part if len(part) > 1 else part[0])
 
     async def end(self, stacks: list[str]) -> None:
@@ -72,16 +64,7 @@ class Sender:
         while self._unconfirmed and self._unconfirmed[0].done():
             self._unconfirmed.popleft().result()
         value = msgspec.json.encode(message)
-        delivery: Any = await self._producer.send(self._topic, value, stack.encode())
-        self._unconfirmed.append(delivery)
-
-
-def check_names(names: list[str], what: str) -> None:
-    for name in names:
-        try:
-            check_name(name, what)
-        except BadMessage as error:
-            raise PemwatchError(f"{name[:200]!r} cannot be sent: {error}") from error
+        self._unconfirmed.append(await self._producer.send(self._topic, value, stack.encode()))
 
 
 @asynccontextmanager
@@ -89,7 +72,6 @@ async def open_sender(
     kafka: KafkaSettings, topics: Topics, profile: Profile, run: str | None
 ) -> AsyncGenerator[Sender]:
     """The block ends when every message is confirmed. If it is cancelled, the stacks' logs are ended."""
-    check_names([] if run is None else [run], "run")
     await topics.ensure(kafka)
     producer = kafka.producer()
     sender = Sender(producer, (topics if run is None else topics.replay).readings, profile, run)

@@ -1,7 +1,7 @@
 """Logs as people have them, read into Recordings and written from them."""
 
 from .header import Column
-from .naming import find_files, known_state, state_name
+from .naming import find_files, known_state, state_name, usable_name
 from .options import LogOptions
 from .reading import read_logs, read_whole
 from .surveying import Survey, survey
@@ -18,5 +18,6 @@ __all__ = [
     "read_whole",
     "state_name",
     "survey",
+    "usable_name",
     "write_log",
 ]

@@ -34,10 +34,10 @@ def words(name: str) -> list[str]:
 
 def to_text(cell: Any) -> str:
     if isinstance(cell, str):
-        return cell.strip()
+        return unicodedata.normalize("NFC", cell).strip()
     if isinstance(cell, float) and cell.is_integer():
         return str(int(cell))
-    return "" if pd.isna(cell) is True else str(cell)
+    return "" if pd.api.types.is_scalar(cell) and pd.isna(cell) else str(cell)
 
 
 def to_number(text: str, decimal: str) -> float | None:
@@ -51,6 +51,13 @@ def to_number(text: str, decimal: str) -> float | None:
         return float(text.translate(_PLAIN[decimal]))
     except ValueError:
         return SWITCHES.get(text.casefold())
+
+
+def example(cells: pd.Series) -> Any:
+    """A usual cell with digits in it, if there is one, or else any; None if all are empty."""
+    filled: list[Any] = cells.iloc[:: len(cells) // 1000 + 1].dropna().tolist()
+    usual = [cell for cell in filled if re.search(r"\d", str(cell))] or filled
+    return usual[len(usual) // 2] if usual else None
 
 
 def distinct(column: pd.Series) -> tuple[Ints, list[str]]:

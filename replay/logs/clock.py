@@ -11,7 +11,7 @@ import pandas as pd
 from ...models.arrays import Floats
 from ...models.errors import PemwatchError
 from ...models.recording import UNDATED_START_MS
-from .cells import key, to_numbers, to_text
+from .cells import example, key, to_numbers, to_text
 from .dates import Parser, date_parser, stored_date_parser
 from .header import Column
 from .options import LogOptions
@@ -46,12 +46,13 @@ def find_clock(
     period_ms: float | None,
 ) -> Clock | None:
     """Dates come before numbers. With --time-column, that is the only candidate and needs no telling name."""
-    examples = {i: _example(sample[i]) for i in candidates}
+    spread = sample.iloc[:: len(sample) // 1000 + 1]
+    examples = {i: example(sample[i]) for i in candidates}
     named = [i for i in candidates if options.time_column or _is_time_name(columns[i])]
     ordered = [i for i in dict.fromkeys([*named, *candidates]) if examples[i] is not None]
     dates = [i for i in ordered if _DATE.match(to_text(examples[i])) or (options.time_format and i in named)]
     days = [i for i in ordered if _is_time_of_day(examples[i])]
-    timed = [i for i in dates if ":" in to_text(examples[i]) and sample[i].head(1000).nunique() > 1]
+    timed = [i for i in dates if re.search(r"\d[:T]\d", to_text(examples[i])) and spread[i].nunique() > 1]
 
     def parser_of(i: int) -> Parser:
         stored = isinstance(examples[i], datetime.date)
@@ -60,7 +61,8 @@ def find_clock(
     def single(i: int, parse: Parser) -> Clock:
         return Clock([i], lambda frame: parse(frame[i]))
 
-    if dates and days and not (timed and _varies(sample[timed[0]], sample[days[0]])):
+    # A spreadsheet's plain dates come with a time of midnight, which tells few rows apart.
+    if dates and days and not (timed and spread[timed[0]].nunique() >= spread[days[0]].nunique()):
 
         def joined(frame: pd.DataFrame) -> pd.Series:
             date = frame[dates[0]].astype(str).str.strip().str.removesuffix(" 00:00:00")
@@ -96,11 +98,6 @@ def usual_step(times: Floats) -> float | None:
     return float(np.median(steps)) if len(steps) else None
 
 
-def _example(cells: pd.Series) -> object:
-    filled = cells.head(1000).dropna()
-    return filled.iloc[len(filled) // 2] if len(filled) else None
-
-
 def _is_time_name(column: Column) -> bool:
     if unit_name(column.unit) in MILLISECONDS and key(column.name) == "t":
         return True
@@ -112,14 +109,10 @@ def _is_time_of_day(cell: object) -> bool:
     return isinstance(cell, datetime.timedelta) or bool(_TIME_OF_DAY.fullmatch(to_text(cell)))
 
 
-def _varies(dates: pd.Series, times_of_day: pd.Series) -> bool:
-    """A spreadsheet's plain dates come with a time of midnight, which tells no rows apart."""
-    return dates.head(1000).nunique() >= times_of_day.head(1000).nunique()
-
-
 def _ticks(numbers: Floats) -> bool:
     steps = np.diff(numbers)
-    return len(steps) > 3 and steps.min() > 0 and np.quantile(steps, 0.75) < 1.5 * np.quantile(steps, 0.25)
+    even = len(steps) > 3 and np.quantile(steps, 0.75) < 1.5 * np.quantile(steps, 0.25)
+    return bool(even and steps.min() > 0)
 
 
 def _scale(

@@ -10,6 +10,7 @@ import pandas as pd
 
 from ...models.arrays import Floats
 from ...models.errors import PemwatchError
+from .cells import example, to_text
 from .options import LogOptions
 
 ISO = "ISO8601"
@@ -34,13 +35,11 @@ Parser = Callable[[pd.Series], Floats]  # (n,) cells to (n,) milliseconds, NaN w
 def date_parser(cells: pd.Series, options: LogOptions) -> Parser:
     """A parser for cells like these, which must settle whether the day or the month comes first."""
     texts = cells.dropna().astype(str).str.strip()
-    example: str = texts.iloc[len(texts) // 2]
-    zone = "UTC" if _ZONED.search(example) else options.timezone
+    usual = to_text(example(texts))
+    zone = "UTC" if _ZONED.search(usual) else options.timezone
     if options.time_format:
         return partial(_parse, [options.time_format], _Zone(zone))
-    if re.match(r"\d{4}\D?\d\d", example) and not np.isnan(
-        _parse([ISO], _Zone("UTC"), pd.Series([example]))[0]
-    ):
+    if re.match(r"\d{4}\D?\d\d", usual) and not np.isnan(_parse([ISO], _Zone("UTC"), pd.Series([usual]))[0]):
         return partial(_parse, [ISO], _Zone(zone))
 
     by_order = {"day-first": _DAY_FIRST, "month-first": _MONTH_FIRST, None: _DAY_FIRST + _MONTH_FIRST}
@@ -49,13 +48,13 @@ def date_parser(cells: pd.Series, options: LogOptions) -> Parser:
     fitting = [
         [date + ending, *(date + other for other in _ENDINGS[: len(_TIMES)] if other != ending), date]
         for date in dates
-        if _fits(example, date, as_start=True)
+        if _fits(usual, date, as_start=True)
         for ending in _ENDINGS
-        if _fits(example, date + ending)
+        if _fits(usual, date + ending)
     ]
     if not fitting:
         raise PemwatchError(
-            f"{example!r} is not a {options.date_order or 'known kind of'} date: pass --time-format, "
+            f"{usual!r} is not a {options.date_order or 'known kind of'} date: pass --time-format, "
             "such as '%d/%m/%Y %H:%M:%S'"
         )
     spread = texts.iloc[:: len(texts) // 500 + 1]
@@ -64,7 +63,7 @@ def date_parser(cells: pd.Series, options: LogOptions) -> Parser:
     best = times_read.index(max(times_read))
     if times_read.count(max(times_read)) > 1 and not np.array_equal(times[0], times[-1], equal_nan=True):
         raise PemwatchError(
-            f"in {example!r} the day or the month may come first: pass --date-order day-first or month-first"
+            f"in {usual!r} the day or the month may come first: pass --date-order day-first or month-first"
         )
     return partial(_parse, fitting[best], _Zone(zone))
 
@@ -118,9 +117,7 @@ def stored_date_parser(options: LogOptions) -> Parser:
 def _parse(formats: list[str], zone: _Zone, cells: pd.Series) -> Floats:
     def attempt(cells: pd.Series, pattern: str) -> pd.DatetimeIndex:
         try:
-            times = pd.to_datetime(
-                cells.to_numpy(object), format=pattern, errors="coerce", utc=True, cache=False
-            )
+            times = pd.DatetimeIndex(pd.to_datetime(cells, format=pattern, errors="coerce", utc=True))
         except (ValueError, re.error) as error:
             raise PemwatchError(f"--time-format {pattern!r} is not a strptime format: {error}") from error
         return times.tz_convert(None).as_unit("us")

@@ -12,8 +12,8 @@ from .units import is_common_unit
 TOP_ROWS = 300
 MAX_COLUMNS = 10_000
 
-_BRACKETED = re.compile(r"(.*\S)\s*[(\[]([^()\[\]]*)[)\]]")
-_SUFFIXED = re.compile(r"(.*?[^\s_/,])(?: in |[\s_/,]+)(\S+)")
+_BRACKETED = re.compile(r"(.*?\S)\s*[(\[（]((?:[^()\[\]]|\(\w\))*)[)\]）]")
+_SUFFIXED = re.compile(r"(.*?[^\s_/,])(?: in |[\s_/,]+)([^\s_]+)")
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Column:
     def titled(cls, title: str, unit: str = "") -> "Column":
         """Takes the unit from "flow (l/min)", "flow [l/min]" or "flow_slpm"."""
         title = " ".join(title.lstrip("#").split())[:300]
-        unit = unit.strip("()[] ")
+        unit = re.sub(r"^[(\[](.*)[)\]]$", r"\1", unit)
         if found := _BRACKETED.fullmatch(title):
             name, unit = found[1], unit or found[2].strip()
         elif not unit and (found := _SUFFIXED.fullmatch(title)) and is_common_unit(found[2]):

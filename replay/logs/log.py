@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from collections import Counter
 from collections.abc import Collection, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -10,29 +11,19 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ...models.arrays import Floats, Ints
+from ...models.arrays import Bools, Floats, Ints
 from ...models.errors import PemwatchError
 from ...models.profile import Profile
 from ...models.recording import UNDATED_START_MS
 from .cells import FORMULA, distinct, key, to_numbers, to_text
-from .clock import EPOCH_RANGE_MS, find_clock
+from .clock import EPOCH_RANGE_MS, Clock, find_clock
 from .header import Column
 from .options import NO_COLUMN, LogOptions
 from .tables import Table, open_table
 
-STACK_NAMES = (
-    "stack",
-    "stackid",
-    "stackname",
-    "vehicle",
-    "vehicleid",
-    "device",
-    "deviceid",
-    "asset",
-    "assetid",
-)
-LABEL_NAMES = ("label", "labels")
-STATE_NAMES = ("state", "class", "fault", "faulttype", "condition", "status")  # labels if they name states
+STACK_NAME = r"(stack|vehicle|device|asset)(id|name|no|number)?|(bus|unit|system|machine)id|vin"
+LABEL_NAME = r"labels?"
+STATE_NAME = r"state|class|fault|faulttype|condition|status"  # labels, if they all name states
 
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|average|mean|min|max)\b", re.I)
 
@@ -44,10 +35,6 @@ class Rows:
     values: Floats  # (n, the columns asked for), in the log's units
     rows: Ints  # (n,)
     share: float  # of the file, read so far
-
-    def texts(self, column: int) -> tuple[Ints, list[str]]:
-        codes, texts = distinct(self.cells[column])
-        return codes, [re.sub(f"^'{FORMULA}", "", text) for text in texts]
 
 
 @contextmanager
@@ -74,10 +61,13 @@ class Log:
         self, table: Table, options: LogOptions, profile: Profile | None, known: Collection[str]
     ) -> None:
         self.options, self.columns, self.decimal = options, table.columns, table.decimal
-        self.stack_column = self._role(options.stack_column, STACK_NAMES, known)
-        self.label_column = self._role(options.label_column, LABEL_NAMES, known)
-        self._chunks = table.chunks({self.stack_column, self.label_column} - {None})  # pyright: ignore[reportArgumentType]
+        self._guarded = table.guards_formulas
+        self.stack_column = self._role(options.stack_column, STACK_NAME, known)
+        self.label_column = self._role(options.label_column, LABEL_NAME, known)
+        self._chunks = table.chunks([i for i in (self.stack_column, self.label_column) if i is not None])
         self.sample, self._sample_share = self._first_chunk()
+        if self.stack_column is not None and not options.stack_column and self._measures(self.stack_column):
+            self.stack_column = None
         if profile and self.label_column is None and not options.label_column:
             self.label_column = self._column_of_states(profile, known)
 
@@ -93,6 +83,9 @@ class Log:
         self.clock = find_clock(self.columns, self.sample, candidates, self.decimal, options, period_ms)
         self.free = [i for i in free if not self.clock or i not in self.clock.columns]
         self._step_ms = options.period_s * 1000 if options.period_s else period_ms or 1000
+        self._counts = Counter[str]()
+        if self.clock and self.stack_column is None and not options.stack_column:
+            self._refuse_hidden_stacks(self.clock, known)
 
     @property
     def has_header(self) -> bool:
@@ -116,6 +109,11 @@ class Log:
         numbers, unread = to_numbers(self.sample[column].dropna().head(1000), self.decimal)
         return bool(np.isfinite(numbers).sum() > unread.sum())
 
+    def texts(self, rows: Rows, column: int) -> tuple[Ints, list[str]]:
+        """(n,) indices into the column's different texts."""
+        codes, texts = distinct(rows.cells[column])
+        return codes, [re.sub(f"^'{FORMULA}", "", text) for text in texts] if self._guarded else texts
+
     def read(self, wanted: Sequence[int]) -> Iterator[Rows]:
         """Empty rows, repeated headers and totals are left out, and are not counted as rows."""
         count = 0
@@ -132,8 +130,9 @@ class Log:
                 self._report(lost, len(cells), "rows with no readable time", "--time-column or --time-format")
             else:
                 keep = has_values & ~self._summaries(cells[0])
-                times = UNDATED_START_MS + (count + np.cumsum(keep) - 1) * self._step_ms
-            for at in np.flatnonzero((unread & keep).any(axis=1)):
+                times = np.zeros(len(cells))
+                times[keep] = self._counted_times(cells[keep])
+            for at in np.flatnonzero((unread & keep).any(axis=1)).tolist():
                 self._report_cells(wanted[at], cells[wanted[at]][unread[at] & keep], len(cells))
             if not keep.all():
                 cells, times, values = cells[keep], times[keep], values[:, keep]
@@ -161,18 +160,45 @@ class Log:
             sample = pd.DataFrame(sample.to_numpy().T)
         return sample, share
 
-    def _role(self, option: str | None, names: Sequence[str], sensors: Collection[str]) -> int | None:
+    def _role(self, option: str | None, pattern: str, sensors: Collection[str]) -> int | None:
         if option:
             return None if option == NO_COLUMN else self.find(option)
-        keys = [key(column.title) for column in self.columns]
-        return next((keys.index(name) for name in names if name in keys and name not in sensors), None)
+        keys = {i: key(column.title) for i, column in enumerate(self.columns) if not column.unit}
+        found = [i for i, name in keys.items() if re.fullmatch(pattern, name) and name not in sensors]
+        return min(found, key=lambda i: not keys[i].startswith("stack"), default=None)
+
+    def _measures(self, column: int) -> bool:
+        """A column called "stack" may hold the stack's voltage."""
+        numbers = to_numbers(self.sample[column].head(1000), self.decimal)[0]
+        return len(np.unique(numbers[numbers % 1 > 0])) > 10
+
+    def _refuse_hidden_stacks(self, clock: Clock, sensors: Collection[str]) -> None:
+        """Times that repeat, once for each value of some column, are several stacks' readings."""
+        sample = self.sample.dropna(subset=clock.columns)
+        repeats = len(sample) / max(len(sample.drop_duplicates(clock.columns)), 1)
+        for i in self.free if repeats > 1.5 else ():
+            could_name = key(self.columns[i].name) not in sensors and 1 < sample[i].nunique() <= 2 * repeats
+            if could_name and sample.duplicated([*clock.columns, i]).mean() < 0.02:
+                raise PemwatchError(
+                    f"each time comes once for each value of {self.title(i)!r}: if that names the stack, "
+                    f"pass --stack-column {i + 1}, or else --stack-column none"
+                )
+
+    def _counted_times(self, cells: pd.DataFrame) -> Floats:
+        """With no times in the log, each stack's rows are a period apart."""
+        named = self.stack_column is not None
+        codes, stacks = distinct(cells[self.stack_column]) if named else (np.zeros(len(cells), int), [""])
+        before = np.array([self._counts[stack] for stack in stacks], int)
+        self._counts.update(dict(zip(stacks, np.bincount(codes).tolist(), strict=False)))
+        within = pd.Series(codes).groupby(codes).cumcount().to_numpy()
+        return UNDATED_START_MS + (before[codes] + within).astype(np.float64) * self._step_ms
 
     def _column_of_states(self, profile: Profile, sensors: Collection[str]) -> int | None:
-        column = self._role(None, STATE_NAMES, sensors)
+        column = self._role(None, STATE_NAME, sensors)
         found = set[str]() if column is None else set(map(key, distinct(self.sample[column])[1])) - {""}
         return column if found and found <= set(map(key, profile.state_names)) else None
 
-    def _summaries(self, first_column: pd.Series) -> np.ndarray:
+    def _summaries(self, first_column: pd.Series) -> Bools:
         if pd.api.types.is_numeric_dtype(first_column) or 0 in (self.stack_column, self.label_column):
             return np.zeros(len(first_column), bool)
         codes, texts = distinct(first_column)
@@ -181,7 +207,7 @@ class Log:
     def _report_cells(self, column: int, cells: pd.Series, total: int) -> None:
         """A word such as ERR is a missing value. Many cells with digits are numbers that we cannot read."""
         what = f"cells of {self.title(column)!r} that are not numbers"
-        numeric = cells[[bool(re.match(r"\W*\d", to_text(cell))) for cell in cells]]
+        numeric = cells[[bool(re.search(r"^\W*\d|\d[.,]\d", to_text(cell))) for cell in cells]]
         self._report(numeric, total, what, "--decimal if that is the cause, or mend the file")
         self._report(cells.head(1), total, what, "")
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...models.errors import PemwatchError
+from ...models.monitor.readings import BadMessage, check_name
 from ...models.profile import Profile
 from .cells import key, words
 from .tables import SUFFIXES, format_suffix
@@ -40,6 +41,15 @@ def find_files(paths: Iterable[str | Path]) -> list[LogFile]:
     return [LogFile(path, stack, names) for (path, names), stack in zip(found.values(), stacks, strict=True)]
 
 
+def usable_name(name: str, what: str = "stack") -> str:
+    """The name, unless the worker would reject it."""
+    try:
+        check_name(name, what)
+    except BadMessage as error:
+        raise PemwatchError(f"{name[:200]!r} must be renamed: {error}") from error
+    return name
+
+
 def state_name(label: str, profile: Profile | None = None) -> str:
     """The profile's state that a label stands for, else the label written as a state's name would be."""
     label = re.sub(r"^(\d+)\.0+$", r"\1", label)
@@ -59,21 +69,19 @@ def known_state(label: str, profile: Profile) -> str:
     return state
 
 
-def state_in_names(names: Iterable[str], profile: Profile) -> str | None:
-    """The state that a file or else its nearest folder is named after; "" if it only says "faulty"."""
-    doubtful = False
-    for name in names:
-        text = f" {' '.join(words(name))} "
-        phrases = {" ".join(words(state)): state for state in profile.state_names}
-        phrases = {word: state_name(word, profile) for word in HEALTHY_WORDS if phrases} | phrases
-        said = [p for p in phrases if re.search(rf"(?<! no)(?<! not)(?<! non) {p} (?!free )", text)]
-        states = {
-            phrases[p] for p in said if not any(f" {p} " in f" {other} " for other in said if other != p)
-        }
-        if len(states) == 1:
-            return states.pop()
-        doubtful |= len(states) > 1 or any(f" {word} " in text for word in DOUBTFUL_WORDS)
-    return "" if doubtful and profile.states else None
+def state_in_names(file: LogFile, profile: Profile) -> str | None:
+    """The state in a file's name, or else that a folder is called; "" if the name only says "faulty"."""
+    if not profile.states:
+        return None
+    states = {word: state_name(word, profile) for word in HEALTHY_WORDS}
+    states |= {" ".join(words(state)): state for state in profile.state_names}
+    own, *folders = (" ".join(words(name)) for name in file.names)
+    said = [name for name in states if re.search(rf"(?<! no)(?<! not)(?<! non) {name} (?!free )", f" {own} ")]
+    found = {states[a] for a in said if not any(f" {a} " in f" {b} " for b in said if b != a)}
+    if len(found) == 1:
+        return found.pop()
+    doubtful = found or set(own.split()) & set(DOUBTFUL_WORDS) or set(folders) & set(DOUBTFUL_WORDS)
+    return next((states[folder] for folder in folders if folder in states), "" if doubtful else None)
 
 
 def _logs_in(folder: Path) -> list[Path]:
@@ -90,7 +98,7 @@ def _logs_in(folder: Path) -> list[Path]:
 
 
 def _stem(path: Path) -> str:
-    return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
+    return (Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem).strip()
 
 
 def _stack_names(paths: list[Path]) -> list[str]:

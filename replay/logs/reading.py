@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from ...models.arrays import Ints
 from ...models.errors import PemwatchError
 from ...models.profile import Profile
 from ...models.recording import Recording
 from .log import Log, Rows, listed, open_log
-from .naming import LogFile, find_files, known_state, state_in_names, state_name
+from .naming import LogFile, find_files, known_state, state_in_names, state_name, usable_name
 from .options import LogOptions
 from .pace import Pace, join
 from .sensors import match_sensors
@@ -38,8 +39,10 @@ def read_whole(
     for file, recording in _read(_checked_files(paths, profile, options), profile, options, progress):
         parts.setdefault((file, recording.stack), []).append(recording)
     whole = [(file, join(parts.pop((file, stack)))) for file, stack in list(parts)]
-    for path in dict.fromkeys(f.path for f, r in whole if r.labels is not None and not r.labels.any()):
-        options.remark(f"{path}: its state is not known; --label, or a folder named after a state, gives it")
+    if unknown := [r.stack for _, r in whole if r.labels is not None and not r.labels.any()]:
+        options.remark(
+            f"the state of {listed(unknown, 3)} is not known: --label, or a folder a state, gives it"
+        )
     return [recording for _, recording in whole]
 
 
@@ -62,7 +65,7 @@ def _read(
     sizes = [file.path.stat().st_size for file in files]
     done, total = 0, sum(sizes)
     for file, size in zip(files, sizes, strict=True):
-        label = known_state(options.label, profile) if options.label else state_in_names(file.names, profile)
+        label = known_state(options.label, profile) if options.label else state_in_names(file, profile)
         with open_log(file.path, options, profile) as log:
             for recordings, share in _read_file(log, file, profile, label):
                 for recording in recordings:
@@ -81,13 +84,14 @@ def _read_file(
     for rows in log.read(sensors.columns):
         values = sensors.arrange(rows.values)
         if log.label_column is not None and not options.label:
-            codes, texts = rows.texts(log.label_column)
+            codes, texts = log.texts(rows, log.label_column)
             labels = np.array([state_name(text, profile) for text in texts])[codes]
         else:
             labels = None if label is None else np.full(len(values), label)
         ready: list[Recording | None] = []
         for stack, at in _stacks(rows, log, file):
             if stack not in paces:
+                usable_name(options.stack or stack)
                 paces[stack] = Pace(profile, options.remark)
             own_labels = None if labels is None else labels[at]
             part = Recording(options.stack or stack, rows.times[at], values[at], own_labels, rows.rows[at])
@@ -101,13 +105,13 @@ def _read_file(
 def _stacks(rows: Rows, log: Log, file: LogFile) -> Iterable[tuple[str, Ints | slice]]:
     if log.stack_column is None:
         return [(file.stack, slice(None))]
-    codes, texts = rows.texts(log.stack_column)
+    codes, texts = log.texts(rows, log.stack_column)
     if "" in texts and len(set(texts)) > 1:
         log.options.remark(f"rows that name no stack are taken as stack {file.stack!r}")
     names, merged = np.unique([text or file.stack for text in texts], return_inverse=True)
     codes = merged[codes]
     groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
-    return sorted(zip(names.tolist(), groups, strict=True), key=lambda group: group[1][0])
+    return [(str(names[i]), groups[i]) for i in pd.unique(codes).tolist()]
 
 
 @dataclass

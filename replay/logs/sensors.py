@@ -1,5 +1,6 @@
 """Matching a log's columns to a profile's sensors."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -72,8 +73,16 @@ def match_sensors(log: Log, profile: Profile) -> SensorColumns:
 
 
 def _unit(column: Column, sensor: Sensor) -> str:
-    """In "Pressure (inlet)", matched to pressure_inlet, the brackets hold no unit."""
-    return "" if column.name != column.title and key(column.title) == key(sensor.name) else column.unit
+    if column.name != column.title and key(column.title) == key(sensor.name):
+        return ""  # in "Pressure (inlet)", matched to pressure_inlet, the brackets hold no unit
+    name, letter = _less_letter(column)
+    return letter if letter and key(name) in map(key, (sensor.name, *sensor.aliases)) else column.unit
+
+
+def _less_letter(column: Column) -> tuple[str, str]:
+    """The last letter of "current_a" is a unit only if there is a sensor called "current"."""
+    found = None if column.unit else re.fullmatch(r"(.+)[_ ]([acfkvF])", column.title)
+    return (found[1], found[2]) if found else ("", "")
 
 
 def _by_position(log: Log, profile: Profile) -> dict[str, int]:
@@ -92,7 +101,7 @@ def _by_name(log: Log, profile: Profile) -> dict[str, int]:
     found = {sensor: log.find(column) for sensor, column in log.options.columns.items()}
     by_key: dict[str, set[int]] = {}
     for i in log.free:
-        for name in (log.columns[i].title, log.columns[i].name):
+        for name in (log.columns[i].title, log.columns[i].name, _less_letter(log.columns[i])[0]):
             by_key.setdefault(key(name), set()).add(i)
     by_key.pop("", None)
     pairs = {

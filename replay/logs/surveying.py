@@ -47,7 +47,8 @@ def survey(path: str | Path, options: LogOptions = DEFAULTS) -> Survey:
                 break
 
     def texts(column: int) -> Texts:
-        return np.concatenate([np.array(names)[codes] for codes, names in (c.texts(column) for c in chunks)])
+        found = (log.texts(rows, column) for rows in chunks)
+        return np.concatenate([np.array(names)[codes] for codes, names in found])
 
     times = np.concatenate([rows.times for rows in chunks])
     stacks = np.full(len(times), file.stack) if log.stack_column is None else texts(log.stack_column)

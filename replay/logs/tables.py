@@ -4,13 +4,14 @@ import csv
 import gzip
 import io
 import itertools
+import json
 import re
 import warnings
 from collections.abc import Callable, Collection, Generator, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, cast
 
 import charset_normalizer
 import msgspec
@@ -38,6 +39,7 @@ class Table:
     columns: list[Column]
     chunks: Callable[[Collection[int]], Chunks]  # takes the columns that must stay text, as stack 007 must
     decimal: str = "."
+    guards_formulas: bool = False  # with an apostrophe, which is no part of the text
 
 
 def format_suffix(path: Path) -> str:
@@ -118,19 +120,21 @@ def _text(file: IO[bytes], share: Callable[[], float], options: LogOptions, know
     cells = itertools.chain.from_iterable(rows[start:])
     decimal = options.decimal or decimal_mark(cells, comma_is_likely=delimiter == ";")
     width = len(columns)
+    spare = range(width, max(width, *map(len, rows)) + 1)  # for delimiters at the end of a line
 
     def chunks(as_text: Collection[int]) -> Chunks:
         with _reading("a text table"):
             for _ in range(top[start - 1][1] if start else 0):
                 text.readline()
+            blanks: Any = {i: [""] if i in as_text else list(BLANKS) for i in range(spare.stop)}
             frames = pd.read_csv(
                 text,
                 sep=r"\s+" if delimiter == " " else delimiter,
                 decimal=decimal if decimal != delimiter else ".",
-                names=range(width + 1),  # the last takes what follows a delimiter at the end of a line
+                names=range(spare.stop),
                 index_col=False,
                 dtype=dict.fromkeys(as_text, object) if decimal != delimiter else object,
-                na_values={i: [""] if i in as_text else list(BLANKS) for i in range(width + 1)},
+                na_values=blanks,
                 keep_default_na=False,
                 skipinitialspace=True,
                 on_bad_lines="warn",
@@ -142,13 +146,13 @@ def _text(file: IO[bytes], share: Callable[[], float], options: LogOptions, know
                     frame = next(frames, None)
                 if frame is None:
                     return
-                spilt = frame.pop(width).notna()
+                spilt = frame.iloc[:, width:].notna().any(axis=1)
                 if overlong or spilt.any():
                     options.remark("left out rows that have more cells than the header")
                     frame = frame[~spilt]
-                yield frame, share()
+                yield frame.iloc[:, :width], share()
 
-    return Table(columns, chunks, decimal)
+    return Table(columns, chunks, decimal, guards_formulas=True)
 
 
 def _sheet(file: IO[bytes], options: LogOptions, known: Collection[str]) -> Table:
@@ -205,10 +209,16 @@ def _json_lines(file: IO[bytes], share: Callable[[], float]) -> Table:
     """Flat objects, or reading messages as they are on the topic."""
     decoder = msgspec.json.Decoder(dict[str, Any] | list[dict[str, Any]])
 
+    def decode(line: str) -> list[dict[str, Any]]:
+        try:
+            found = decoder.decode(line)
+        except msgspec.DecodeError:  # which Python's NaN gives, too
+            found = cast(dict[str, Any], json.loads(line))
+        return [found] if isinstance(found, dict) else found
+
     def read() -> list[dict[str, Any]]:
-        with _reading("JSON Lines"):
-            messages = decoder.decode_lines("".join(text.readlines(JSON_CHUNK_BYTES)))
-            rows = [row for found in messages for row in (found if isinstance(found, list) else [found])]
+        with _reading("JSON Lines, one object a line"):
+            rows = [row for line in text.readlines(JSON_CHUNK_BYTES) if line.strip() for row in decode(line)]
             for row in rows:
                 row.update(row.pop("values", ()))
             return [row for row in rows if "command" not in row]

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 MILLISECONDS = {"ns": 1e-6, "us": 1e-3, "ms": 1.0, "s": 1e3, "min": 6e4, "h": 3.6e6, "d": 8.64e7}
 
@@ -12,14 +12,14 @@ _SPELLINGS = {
     "degC": "°c c degc deg_c oc celsius",
     "degF": "°f f degf deg_f fahrenheit",
     "K": "k °k degk kelvin",
-    "mbar": "mbar mbara mbar_a mbarabs hpa",
-    "bar": "bar bara bar_a barabs",
+    "mbar": "mbar mbara mbar(a) mbar_a mbarabs hpa",
+    "bar": "bar bara bar(a) bar_a barabs",
     "Pa": "pa",
-    "kPa": "kpa kpaa",
+    "kPa": "kpa kpaa kpa(a)",
     "psi": "psi psia",
-    "barg": "barg bar_g",
-    "mbarg": "mbarg",
-    "kPag": "kpag",
+    "barg": "barg bar_g bar(g)",
+    "mbarg": "mbarg mbar(g)",
+    "kPag": "kpag kpa(g)",
     "psig": "psig",
     "SLPM": "slpm slm sl/min nlpm nl/min ln/min nl/mn",
     "sccm": "sccm nml/min",
@@ -82,7 +82,7 @@ def conversion(unit: str, wanted: str) -> tuple[float, float] | None:
 def _registry() -> Any:
     import pint  # slow to load, and seldom needed
 
-    registry: Any = pint.UnitRegistry()
+    registry = cast(Any, pint.UnitRegistry())
     for definition in _DEFINITIONS:
         registry.define(definition)
     return registry

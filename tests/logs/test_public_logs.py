@@ -1,0 +1,39 @@
+"""The public data sets, as their authors saved them."""
+
+import numpy as np
+import pytest
+
+from pemwatch.models.errors import PemwatchError
+from pemwatch.models.profile import Profile, Sensor
+from pemwatch.replay.logs import read_whole, survey
+
+
+@pytest.mark.parametrize(
+    ("name", "shape", "time_column", "period_s"),
+    [
+        ("loughborough/normal_state_1.csv", (5000, 20), None, None),
+        ("phm2014/FC1_Ageing_part3.csv", (12_792, 24), "Time (h)", pytest.approx(30.2, abs=0.1)),
+        ("phm2014/FC1_Pola_T000.xlsx", (5023, 8), None, None),
+        ("skab/valve1/0.csv", (1147, 10), "datetime", 1),
+        ("skab/anomaly-free", (9405, 8), "datetime", 1),
+        ("tennessee-eastman/d01_te.dat", (960, 52), None, None),
+        ("tennessee-eastman/d00.dat", (500, 52), None, None),  # stored transposed
+    ],
+)
+def test_a_public_log_is_surveyed_and_then_read_row_for_row(data, name, shape, time_column, period_s):
+    found = survey(data / name)
+    assert (found.values.shape, found.time_column, found.period_s) == (shape, time_column, period_s)
+    sensors = tuple(Sensor(f"s{i}", column.unit, (column.name,)) for i, column in enumerate(found.columns))
+    (recording,) = read_whole(data / name, Profile("plant", sensors, found.period_s or 1))
+    np.testing.assert_array_equal(recording.values, found.values)
+    assert not np.isnan(recording.values).any()
+
+
+def test_units_are_read_from_a_latin_1_header(data):
+    units = {column.name: column.unit for column in survey(data / "phm2014/FC1_Ageing_part3.csv").columns}
+    assert (units["J"], units["TinH2"], units["PinAIR"]) == ("A/cm²", "°C", "mbara")
+
+
+def test_a_water_pump_is_not_taken_for_a_fuel_cell(data):
+    with pytest.raises(PemwatchError, match=r"lacks 19 of the 20 sensors of ec100 \(anode_outlet_pressure_1"):
+        read_whole(data / "skab/valve1/0.csv", Profile.read("ec100"))
