@@ -1,3 +1,4 @@
 from .main import main
 
-main(prog_name="pemwatch")
+if __name__ == "__main__":
+    main(prog_name="pemwatch")

@@ -1,5 +1,6 @@
 """The `pemwatch` command. A subcommand's module is imported only when it runs, which keeps --help quick."""
 
+import gc
 import importlib
 import sys
 from typing import Any
@@ -88,3 +89,6 @@ def main() -> None:
 
     Every option is also an environment variable: --broker is PEMWATCH_BROKER.
     """
+    # Batches make many short-lived objects and few cycles; by default the collector takes a tenth of the time.
+    gc.freeze()
+    gc.set_threshold(50_000)

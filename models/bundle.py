@@ -1,11 +1,12 @@
 """A bundle is one trained model in one file: a zip of JSON, ONNX and arrays, with no pickle."""
 
+import io
 import zipfile
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import blake2b
 from pathlib import Path
-from typing import Any, Self
+from typing import IO, Any, Self
 
 import msgspec
 
@@ -65,11 +66,15 @@ class Bundle:
                 f"no model at {source}: give a file made by `pemwatch train`, or one of {known}"
             )
         try:
-            with zipfile.ZipFile(path) as archive:
-                return cls._from_archive(archive)
+            return cls.read(path)
         except Exception as error:  # zip, JSON, NumPy and ONNX Runtime each have errors of their own
             reason = " ".join(str(error).split())
             raise PemwatchError(f"{path} is not a bundle that this pemwatch can load: {reason}") from error
+
+    @classmethod
+    def read(cls, file: Path | IO[bytes]) -> Self:
+        with zipfile.ZipFile(file) as archive:
+            return cls._from_archive(archive)
 
     @classmethod
     def _from_archive(cls, archive: zipfile.ZipFile) -> Self:
@@ -89,9 +94,15 @@ class Bundle:
         return cls(manifest.profile, card=manifest.card, **parts)
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
-        with whole_file(Path(path), overwrite=overwrite) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+        with whole_file(Path(path), overwrite=overwrite) as scratch:
+            scratch.write_bytes(self.to_bytes())
+
+    def to_bytes(self) -> bytes:
+        buffer = io.BytesIO()
+        with zipfile.ZipFile(buffer, "w") as archive:
             for name, data in self._members().items():
                 archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED)
+        return buffer.getvalue()
 
     @cached_property
     def name(self) -> str:

@@ -1,7 +1,7 @@
 """Asks the three views about a batch of samples, and has their answers judged."""
 
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -17,6 +17,21 @@ WINDOWS_A_CALL = 64  # more leave the processor's cache, and ONNX Runtime keeps 
 LEADING = 3
 
 Answer = TypeVar("Answer", WfaAnswer, BaselineAnswer)
+
+
+class Columns(NamedTuple):
+    """Samples as arrays, no stack's spanning two blocks."""
+
+    slots: Ints
+    positions: Ints
+    ages: Ints
+    values: Floats  # (n, sensors), valid ones only
+
+
+class Opinions(NamedTuple):
+    wfa: WfaAnswer | None
+    rules: RulesAnswer | None
+    baseline: BaselineAnswer | None
 
 
 @dataclass(frozen=True)
@@ -40,10 +55,11 @@ class Answers:
         return furthest[distances[furthest] >= CLEAR].tolist()
 
 
-def ask(
-    bundle: Bundle, windows: Windows, slots: Ints, positions: Ints, full: Bools, values: Floats
-) -> Answers:
-    network = bundle.wfa if full.any() else None
+def consult(bundle: Bundle, windows: Windows, columns: Columns) -> Opinions:
+    """Append the samples to their windows, and ask each view that the bundle has."""
+    slots, positions, ages, values = columns
+    windows.write(slots, positions, ages == 1, values)
+    network = bundle.wfa if ages.max() >= bundle.profile.window else None
     wfa_parts: list[WfaAnswer] = []
     baseline_parts: list[BaselineAnswer] = []
     for part in calls(len(slots)):
@@ -51,15 +67,18 @@ def ask(
         if network:
             wfa_parts.append(network.answer(batch))
         if bundle.baseline:
-            baseline_parts.append(bundle.baseline.answer(batch, windows.memory[slots[part]]))
-    wfa, baseline = _joined(wfa_parts), _joined(baseline_parts)
+            baseline_parts.append(bundle.baseline.answer(batch, windows.memory[slots[part]], ages[part]))
     rules = bundle.rules.answer(values) if bundle.rules else None
+    return Opinions(_joined(wfa_parts), rules, _joined(baseline_parts))
 
+
+def weigh(bundle: Bundle, windows: Windows, columns: Columns, opinions: Opinions) -> Answers:
     def read(rows: Ints) -> Floats:
-        return windows.read(slots[rows], positions[rows])
+        return windows.read(columns.slots[rows], columns.positions[rows])
 
-    verdicts, confidence = judge(bundle.profile, bundle.signatures, values, full, wfa, rules, baseline, read)
-    return Answers(values, full, wfa, rules, baseline, verdicts, confidence)
+    values, full = columns.values, columns.ages >= bundle.profile.window
+    verdicts, confidence = judge(bundle.profile, bundle.signatures, values, full, *opinions, read)
+    return Answers(values, full, *opinions, verdicts, confidence)
 
 
 def calls(windows: int) -> list[slice]:

@@ -1,5 +1,8 @@
 """The samples that one call to the monitor has released, diagnosed together across stacks."""
 
+from collections.abc import Iterator
+from concurrent.futures import Future
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -7,10 +10,11 @@ import numpy as np
 from ..arrays import Bools, Floats, Ints
 from ..bundle import Bundle
 from ..views.baseline import BLOCK
-from .answers import Answers, ask, calls
+from .answers import Answers, Columns, Opinions, calls, consult, weigh
 from .diagnoses import Due, diagnoses
 from .evidence import explain
 from .incidents import Incidents
+from .lookahead import Lookahead
 from .messages import Outputs
 from .ordering import Sample
 from .stack import Stack
@@ -33,6 +37,7 @@ class Batch:
         self._every = every
         self._rounds: list[Round] = []
         self._first_blocks: dict[int | None, int] = {}
+        self._sent: tuple[list[Columns], Future[list[Opinions]]] | None = None
 
     def add(self, stack: Stack, samples: list[Sample]) -> None:
         for sample in samples:
@@ -42,30 +47,42 @@ class Batch:
                 self._rounds.append([])
             self._rounds[index].append((stack, sample))
 
+    def send_ahead(self, lookahead: Lookahead) -> None:
+        """Have the classifiers answer elsewhere for all that has been added. Add no more after it."""
+        rounds = [self._columns(samples) for samples in self._rounds]
+        self._sent = rounds, lookahead.classify(rounds)
+
     def diagnose(self) -> Outputs:
         """Work off what has been added, and return all outputs so far."""
-        rounds, self._rounds, self._first_blocks = self._rounds, [], {}
-        for samples in rounds:
-            self._diagnose(samples)
+        for samples, (columns, opinions) in zip(self._rounds, self._consult(), strict=True):
+            answers = weigh(self._bundle, self._windows, columns, opinions)
+            if due := self._follow(samples, answers):
+                self.outputs.diagnoses += diagnoses(self._bundle, answers, due)
+            if ends := np.flatnonzero(columns.positions % BLOCK == BLOCK - 1).tolist():
+                healthy = np.array([samples[end][0].block_healthy for end in ends])
+                self._adapt(columns.slots[ends], columns.positions[ends], healthy)
+        self._rounds, self._first_blocks = [], {}
         return self.outputs
 
-    def _diagnose(self, samples: Round) -> None:
-        profile = self._bundle.profile
+    def _consult(self) -> Iterator[tuple[Columns, Opinions]]:
+        if self._sent is None:
+            for columns in map(self._columns, self._rounds):
+                yield columns, consult(self._bundle, self._windows, columns)
+            return
+        rounds, classified = self._sent
+        baseline_only = replace(self._bundle, wfa=None, rules=None)
+        for columns, opinions in zip(rounds, classified.result(), strict=True):
+            yield columns, opinions._replace(baseline=consult(baseline_only, self._windows, columns).baseline)
+
+    def _columns(self, samples: Round) -> Columns:
         slots, positions, ages = np.array([(stack.slot, one.position, one.age) for stack, one in samples]).T
         read = np.array([sample.reading.values for _, sample in samples], float)
-        values = profile.valid_only(read).astype(np.float32)
-        self._windows.write(slots, positions, ages == 1, values)
-        answers = ask(self._bundle, self._windows, slots, positions, ages >= profile.window, values)
-        if due := self._follow(samples, answers):
-            self.outputs.diagnoses += diagnoses(self._bundle, answers, due)
-        if ends := np.flatnonzero(positions % BLOCK == BLOCK - 1).tolist():
-            self._adapt(
-                slots[ends], positions[ends], np.array([samples[end][0].block_healthy for end in ends])
-            )
+        return Columns(slots, positions, ages, self._bundle.profile.valid_only(read).astype(np.float32))
 
     def _follow(self, samples: Round, answers: Answers) -> list[Due]:
         """Move each stack's status and incidents on, and pick the samples to publish."""
         timing, every, incidents = self._bundle.profile.timing, self._every, self.incidents
+        unknown_load = set(np.flatnonzero(~answers.baseline.load_known).tolist() if answers.baseline else ())
         due: list[Due] = []
         rows = zip(samples, answers.verdicts, self._missing(answers.values), strict=True)
         for row, ((stack, sample), verdict, missing) in enumerate(rows):
@@ -75,7 +92,7 @@ class Batch:
                 continue
             if verdict[0] not in ("healthy", "unsure"):
                 stack.block_healthy = False
-            if verdict[0] != "off" and answers.baseline and not answers.baseline.load_known[row]:
+            if row in unknown_load and verdict[0] != "off":
                 stack.unknown_load += 1
             reading = sample.reading
             changed = stack.condition.observe(verdict, reading.time_ms, timing)
@@ -103,7 +120,8 @@ class Batch:
 
     def _adapt(self, slots: Ints, positions: Ints, healthy: Bools) -> None:
         baseline, memory = self._bundle.baseline, self._windows.memory
-        for part in calls(len(slots)) if baseline else ():
-            assert baseline
+        if baseline is None:
+            return
+        for part in calls(len(slots)):
             windows = self._windows.read(slots[part], positions[part])
             memory[slots[part]] = baseline.adapt(windows, memory[slots[part]], healthy[part])

@@ -1,5 +1,6 @@
 """The one engine behind the worker, the demo, `diagnose` and `evaluate`."""
 
+from collections import deque
 from collections.abc import Container, Iterable, Iterator, Sequence
 from itertools import repeat
 from typing import Protocol
@@ -13,6 +14,7 @@ from ..recording import Recording, pieces
 from .batch import Batch
 from .diagnoses import silent_diagnosis
 from .incidents import alert
+from .lookahead import Lookahead
 from .messages import Alert, Outputs, Rejection, StackKey, output_id, to_time
 from .ordering import Arrival, Late, Ordering
 from .readings import EARLIEST_MS, LATEST_MS, Action, BadMessage, Decoded, Decoder, check_name
@@ -23,6 +25,7 @@ from .windows import Windows
 MAX_STACKS = 100_000
 MAX_AHEAD_MS = 300_000
 ORIGINAL_BYTES = 4096
+PIECES_AHEAD = 3
 
 
 class Record(Protocol):
@@ -59,24 +62,23 @@ class Monitor:
 
     def feed(self, *recordings: Recording) -> Outputs:
         """Diagnose recordings, each carrying on from its stack's last. Call `flush` when the logs end."""
-        batch, sensors = self._batch(), self.bundle.profile.sensor_names
-        for recording in recordings:
-            if not ((recording.times >= EARLIEST_MS) & (recording.times < LATEST_MS)).all():
-                raise PemwatchError(
-                    f"the times of {recording.stack} are not epoch milliseconds from 1973 to 2286"
-                )
-            if recording.values.shape != (len(recording), len(sensors)):
-                raise PemwatchError(f"values need a row for each time, with the columns {', '.join(sensors)}")
-        for piece in pieces(recordings):
-            for recording in piece:
-                self._feed(batch, recording)
+        batch = self._batch()
+        for piece in pieces(map(self._checked, recordings)):
+            self._feed(batch, piece)
             batch.diagnose()
         return batch.outputs
 
-    def run(self, recordings: Iterable[Recording]) -> Iterator[tuple[Outputs, list[Recording]]]:
-        """Whole logs of any length in bounded memory: the outputs piece by piece, with their readings."""
-        for piece in pieces(recordings):
-            yield self.feed(*piece), piece
+    def run(
+        self, recordings: Iterable[Recording], *, second_core: bool = False
+    ) -> Iterator[tuple[Outputs, list[Recording]]]:
+        """Whole logs of any length in bounded memory: the outputs piece by piece, with their readings.
+
+        With `second_core`, a monitor that has no stacks yet runs its classifiers in another process.
+        """
+        if second_core and self.bundle.wfa and not self.stacks:
+            yield from self._run_with_lookahead(recordings)
+        else:
+            yield from ((self.feed(*piece), piece) for piece in pieces(recordings))
         yield self.flush(), []
 
     def flush(self) -> Outputs:
@@ -147,26 +149,38 @@ class Monitor:
     def _batch(self) -> Batch:
         return Batch(self.bundle, self._windows, self._every)
 
-    def _feed(self, batch: Batch, recording: Recording) -> None:
-        key = StackKey(0, None, recording.stack)
-        stack = self.stacks.get(key) or self._admit(key)
-        rows: Iterable[int | None] = repeat(None) if recording.rows is None else recording.rows.tolist()
-        for time_ms, values, row in zip(
-            recording.times.tolist(), recording.values.tolist(), rows, strict=False
-        ):
-            if reason := self._take(batch, stack, Arrival(time_ms, values, row), None):
-                batch.outputs.rejections.append(
-                    Rejection(
-                        id=output_id(key.name, time_ms, stack.timeline.count, stack.refused),
-                        time=to_time(time_ms),
-                        stack=key.name,
-                        reason=reason,
-                        partition=0,
-                        offset=stack.timeline.count,
-                        original="",
-                        row=UNSET if row is None else row,
-                    )
-                )
+    def _run_with_lookahead(
+        self, recordings: Iterable[Recording]
+    ) -> Iterator[tuple[Outputs, list[Recording]]]:
+        sent: deque[tuple[Batch, list[Recording]]] = deque()
+        with Lookahead(self.bundle) as lookahead:
+            for piece in pieces(map(self._checked, recordings)):
+                sent.append((batch := self._batch(), piece))
+                self._feed(batch, piece)
+                batch.send_ahead(lookahead)
+                if len(sent) > PIECES_AHEAD:
+                    batch, piece = sent.popleft()
+                    yield batch.diagnose(), piece
+            yield from ((batch.diagnose(), piece) for batch, piece in sent)
+
+    def _checked(self, recording: Recording) -> Recording:
+        sensors = self.bundle.profile.sensor_names
+        if not ((recording.times >= EARLIEST_MS) & (recording.times < LATEST_MS)).all():
+            raise PemwatchError(
+                f"the times of {recording.stack} are not epoch milliseconds from 1973 to 2286"
+            )
+        if recording.values.shape != (len(recording), len(sensors)):
+            raise PemwatchError(f"values need a row for each time, with the columns {', '.join(sensors)}")
+        return recording
+
+    def _feed(self, batch: Batch, piece: list[Recording]) -> None:
+        for recording in piece:
+            key = StackKey(0, None, recording.stack)
+            stack = self.stacks.get(key) or self._admit(key)
+            rows: Iterable[int | None] = repeat(None) if recording.rows is None else recording.rows.tolist()
+            for reading in map(Arrival, recording.times.tolist(), recording.values.tolist(), rows):
+                if reason := self._take(batch, stack, reading, None):
+                    batch.outputs.rejections.append(_rejected_row(stack, reading, reason))
 
     def _apply(self, batch: Batch, message: Decoded, record: Record) -> None:
         key = (record.partition, message.replay, message.stack)
@@ -256,3 +270,16 @@ class Monitor:
             last: Sequence[float | None] = line.waiting[-1].values
             return not self.bundle.profile.is_running(np.array(last, float))
         return stack.condition.verdict is not None and stack.condition.verdict[0] == "off"
+
+
+def _rejected_row(stack: Stack, reading: Arrival, reason: str) -> Rejection:
+    return Rejection(
+        id=output_id(stack.key.name, reading.time_ms, stack.timeline.count, stack.refused),
+        time=to_time(reading.time_ms),
+        stack=stack.key.name,
+        reason=reason,
+        partition=0,
+        offset=stack.timeline.count,
+        original="",
+        row=UNSET if reading.row is None else reading.row,
+    )

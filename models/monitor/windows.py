@@ -29,6 +29,10 @@ class Windows:
         self.memory[slot] = 0
         return slot
 
+    def reserve(self, slots: int) -> None:
+        while len(self._rows) < slots:
+            self._grow()
+
     def release(self, slot: int) -> None:
         self._free.append(slot)
 
