@@ -1,0 +1,56 @@
+"""The command lines of the pipelines that are compared, and the models that they need."""
+
+import subprocess
+import sys
+import venv
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from pemwatch.infra.services import free_port
+from pemwatch.models import Bundle
+from pemwatch.models.training.fitting import Schedule, fit_network
+from pemwatch.models.training.network import PUBLISHED
+from pemwatch.replay.simulator import simulate
+from pemwatch.streams.topics import Topics
+
+from .peer_models import write_peer_models
+
+HERE = Path(__file__).parent
+PEMWATCH = [sys.executable, "-m", "pemwatch.cli"]
+
+Contender = Callable[[str, Topics], list[str]]  # from the broker and the topics to a command
+
+
+def worker(*options: str) -> Contender:
+    return lambda broker, topics: [
+        *PEMWATCH,
+        *("worker", "--broker", broker, "--namespace", topics.namespace, "--port", str(free_port())),
+        *options,
+    ]
+
+
+def published_size_bundle(folder: Path) -> str:
+    """The shipped bundle with a network of the paper's size, trained only briefly: weights cost no time."""
+    shipped, path = Bundle.load(), folder / "published.pemwatch"
+    recordings = simulate(stacks=20, samples=700)
+    network = fit_network(
+        recordings, shipped.profile, size=PUBLISHED, schedule=Schedule(updates=20, batch=16)
+    )
+    replace(shipped, wfa=network).save(path)
+    return str(path)
+
+
+def peer(folder: Path) -> Contender:
+    environment = user_cache_path("pemwatch") / "peer"
+    python = str(environment / "bin" / "python")
+    if not environment.exists():
+        venv.create(environment, with_pip=True)
+    subprocess.run([python, "-m", "pip", "install", "-q", "-r", HERE / "peer-requirements.txt"], check=True)
+    write_peer_models(folder)
+    return lambda broker, topics: [
+        *(python, "-P", str(HERE / "peer.py")),
+        *(broker, topics.readings, topics.diagnoses, str(folder)),
+    ]
