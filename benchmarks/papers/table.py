@@ -1,5 +1,11 @@
 """The table of experiments."""
 
-from . import wfa
+from . import brb, wfa
 
-EXPERIMENTS = {experiment.name: experiment for experiment in (*wfa.EXPERIMENTS,)}
+EXPERIMENTS = {
+    experiment.name: experiment
+    for experiment in (
+        *wfa.EXPERIMENTS,
+        *brb.EXPERIMENTS,
+    )
+}

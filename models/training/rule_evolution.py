@@ -21,7 +21,7 @@ def train_by_evolution(
     rules: RuleBase,
     examples: Examples,
     *,
-    generations: int = 150,
+    generations: int = 300,
     seed: int = 0,
     progress: Callable[[float], None] | None = None,
 ) -> RuleBase:
@@ -31,10 +31,6 @@ def train_by_evolution(
     for _, firing in batches:
         np.add.at(activation, firing.rules, infer(firing, start.of(firing.rules))[1].T)
     free = np.argsort(-activation, stable=True)[: min(MOST_FIRED, np.count_nonzero(activation))]
-
-    def flatten(parameters: Parameters) -> Floats:
-        beliefs, rule_weights, attribute_weights = parameters
-        return np.concatenate([beliefs[:, free].ravel(), rule_weights[free], attribute_weights], dtype=float)
 
     def project(sample: Floats) -> Parameters:
         beliefs, rule_weights, attribute_weights = (part.copy() for part in start)
@@ -50,16 +46,18 @@ def train_by_evolution(
             for rows, firing in batches
         )
 
-    search = SepCMA(flatten(start), FIRST_STEP, seed=seed)
-    best = (cost(start), start)
+    mean = [start.beliefs[:, free].ravel(), start.rule_weights[free], start.attribute_weights]
+    search = SepCMA(np.concatenate(mean, dtype=float), FIRST_STEP, seed=seed)
+    best = (cost(start), np.concatenate(mean))
     for generation in range(generations):
-        samples = [project(search.ask()) for _ in range(search.population_size)]
-        scored = [(cost(sample), sample) for sample in samples]
-        search.tell([(flatten(sample), value) for value, sample in scored])
+        samples = [search.ask() for _ in range(search.population_size)]
+        scored = [(cost(project(sample)), sample) for sample in samples]
+        # The search learns from the samples as drawn: a mean of projected ones drifts to even beliefs.
+        search.tell([(sample, value) for value, sample in scored])
         best = min(best, *scored, key=lambda pair: pair[0])
         if progress:
             progress((generation + 1) / generations)
-    return RuleBase(rules.profile, best[1])
+    return RuleBase(rules.profile, project(best[1]))
 
 
 def onto_simplex(points: Floats) -> Floats:

@@ -26,7 +26,7 @@ PURGE_S = 0.4
 class Lc60(Plant):
     acts_on: ClassVar = {
         "flooding": ("air_inlet_pressure", "hydrogen_outlet_pressure"),
-        "dehydration": ("air_inlet_temperature", "air_inlet_pressure", "water_outlet_temperature"),
+        "dehydration": ("air_inlet_temperature", "air_inlet_pressure"),
         "air_starvation": ("air_inlet_pressure", "air_inlet_temperature"),
         "hydrogen_starvation": ("hydrogen_inlet_pressure", "hydrogen_outlet_pressure"),
         "temperature_control": ("water_outlet_temperature", "water_inlet_pressure", "air_inlet_temperature"),
