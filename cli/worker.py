@@ -9,7 +9,6 @@ import structlog
 from aiohttp import web
 
 from ..models.bundle import Bundle
-from ..models.errors import PemwatchError
 from ..streams.adapters.alertmanager import AlertmanagerSink
 from ..streams.adapters.endpoint import Endpoint
 from ..streams.adapters.influx import InfluxSettings, InfluxSink
@@ -20,12 +19,13 @@ from ..streams.topics import Topics
 from ..streams.worker import Worker
 from ..web.fleet import FleetView
 from ..web.page import page_app
+from ..web.server import USUAL_PORT, address, listen, serving
 from .alertmanager_options import alertmanager_options
 from .influx_options import influx_options
 from .kafka_options import kafka_options
 from .options import every_option, model_option
 
-USUAL_PORT = 6066
+PAGE_HISTORY_BYTES = 8 << 20
 STOP_WITHIN_S = 8.5
 
 
@@ -63,11 +63,10 @@ def worker(
     Example: pemwatch worker --broker 127.0.0.1:9092 --influx-url http://127.0.0.1:8086
     """
     bundle = Bundle.load(model)
-    listener = _listen(host, port)
-    port = listener.getsockname()[1]
-    view = FleetView(bundle.profile)
+    listener = listen(host, port)
+    view = FleetView(bundle.profile, history_bytes=PAGE_HISTORY_BYTES)
     running = Worker(
-        f"{socket.gethostname()}:{port}",
+        f"{socket.gethostname()}:{listener.getsockname()[1]}",
         bundle,
         kafka,
         topics,
@@ -80,20 +79,11 @@ def worker(
     app = page_app(view)
     app.add_routes(health_routes(running))
     configure_logs()
-    page = f"http://{f'[{host}]' if ':' in host else host}:{port}/"
-    structlog.get_logger().info("starting", model=bundle.name, namespace=topics.namespace, page=page)
+    structlog.get_logger().info(
+        "starting", model=bundle.name, namespace=topics.namespace, page=address(listener)
+    )
     if asyncio.run(_serve(running, app, listener)) == signal.SIGINT:
         raise KeyboardInterrupt
-
-
-def _listen(host: str, port: int | None) -> socket.socket:
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    try:
-        return socket.create_server((host, USUAL_PORT if port is None else port), family=family)
-    except OSError as error:
-        if port is None:  # a second worker on this machine
-            return _listen(host, 0)
-        raise PemwatchError(f"cannot listen on {host}:{port}: choose another --host or --port") from error
 
 
 async def _serve(running: Worker, app: web.Application, listener: socket.socket) -> signal.Signals:
@@ -111,11 +101,6 @@ async def _serve(running: Worker, app: web.Application, listener: socket.socket)
 
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, on_signal, number)
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
-    await runner.setup()
-    await web.SockSite(runner, listener).start()
-    try:
+    async with serving(app, listener):
         await running.run(stop)
-    finally:
-        await runner.cleanup()
     return received[0]

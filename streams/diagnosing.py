@@ -93,7 +93,7 @@ class Diagnosing:
         publish, topics = self._publisher.publish, self._topics
         await publish(topics.diagnoses, outputs.diagnoses)
         await publish(topics.rejected, outputs.rejections)
-        # An alert may come from the timer, or a model since replaced, and so cannot be had again by repeating.
+        # An alert may come from the timer, or a model since replaced, so repeating may not bring it back.
         await self._save(outputs.alerted, zip(outputs.alerted, outputs.alerts, strict=True))
         await publish(topics.alerts, outputs.alerts)
         await self._save(outputs.alerted + (to_save or []))
@@ -116,7 +116,7 @@ class Diagnosing:
         self._metrics.snapshots.inc(len(keys))
 
     async def _advance(self) -> None:
-        """Call safe all before the oldest offset that no snapshot covers; let go of stacks that have ended."""
+        """Call safe all before the oldest offset that no snapshot covers; drop stacks that have ended."""
         safe = {place.partition: cursor.next for place, cursor in self._cursors.items()}
         committed = {place.partition: cursor.committed for place, cursor in self._cursors.items()}
         ended: list[StackKey] = []

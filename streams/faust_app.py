@@ -119,7 +119,7 @@ class _Listener(ConsumerRebalanceListener):
     async def on_partitions_assigned(self, assigned: Any) -> None:  # type: ignore
         await self._consumer.on_partitions_assigned(ensure_TPset(assigned))
         self._consumer.app.on_rebalance_end()
-        self._consumer.reader.assigned = True
+        self._consumer.reader.assigned = not self._consumer.app.should_stop
 
 
 class _BatchConsumer(driver.Consumer):
@@ -143,6 +143,8 @@ class _BatchConsumer(driver.Consumer):
     async def _drain_messages(self, fetcher: Any) -> None:
         try:
             await self.reader.run(self._dispatch)
+        except asyncio.CancelledError:
+            pass  # Faust would take a stop during a rebalance for a crash
         except Exception as error:
             await self.app.crash(error)
 
@@ -162,6 +164,9 @@ class _BatchConsumer(driver.Consumer):
     async def commit(self, *_: Any, **__: Any) -> bool:
         moved = any(cursor.safe != cursor.committed for cursor in (self.reader.cursors or {}).values())
         return moved and self.reader.assigned and await self.reader.commit()
+
+    def close(self) -> None:
+        pass
 
     def verify_event_path(self, now: float, tp: TP) -> None:
         pass

@@ -19,7 +19,8 @@ class Publisher:
     """Each method returns once Kafka has everything, in order. It waits out an outage, or raises."""
 
     def __init__(self, kafka: KafkaSettings) -> None:
-        self._producer: Any = kafka.producer(compression_type="lz4", retry_backoff_ms=250)
+        # A diagnosis shrinks to a tenth for 4 µs; aiokafka's lz4 takes 23 µs, and its snappy leaves a fifth.
+        self._producer: Any = kafka.producer(compression_type="zstd", retry_backoff_ms=250)
 
     async def start(self) -> None:
         await self._producer.start()

@@ -25,7 +25,7 @@ log = structlog.get_logger()
 
 @dataclass(frozen=True)
 class Pace:
-    batch_bytes: int = 1 << 20  # bounds memory, and how long the other jobs wait for the event loop
+    batch_bytes: int = 512 << 10  # bounds memory, and how long the other jobs wait for the event loop
     session_s: int = 8  # a killed worker's partitions move after this and one heartbeat
     heartbeat_s: int = 2
     idle_s: int = 2  # the longest wait for a batch
@@ -121,7 +121,8 @@ class Reader:
         except (OffsetOutOfRangeError, NoOffsetForPartitionError):
             fetched = None
         if not self.assigned:  # whatever was fetched, `_take_over` seeks back
-            return await asyncio.sleep(0.02)
+            await asyncio.sleep(0.02)
+            return
         async with self._busy:
             if self.cursors is None:
                 await self._take_over()

@@ -19,6 +19,7 @@ from ..models.monitor.messages import Alert, output_id, to_time
 from ..models.monitor.monitor import Monitor
 from .adapters.alertmanager import AlertmanagerSink
 from .adapters.influx import InfluxSink
+from .adapters.points import PIPELINE_EVERY_S
 from .connection import KafkaSettings
 from .delivering import Delivering, Notifying
 from .diagnosing import Diagnosing, View
@@ -35,7 +36,6 @@ BACKGROUND_PACE = Pace(batch_bytes=256 << 10, session_s=10, heartbeat_s=3, idle_
 SAVE_WITHIN_S, LEAVE_WITHIN_S = 6, 2
 LIVE_FIRST_ABOVE = 100  # messages of lag
 RETRY_S = 1
-PIPELINE_EVERY_S = 10
 
 log = structlog.get_logger()
 
@@ -144,7 +144,7 @@ class Worker:
                 start=now,
                 end=now if event == "resolved" else None,
                 evidence=f"Kafka no longer has offsets {offsets[0]} to {offsets[-1]} of {where}.",
-                advice="Raise the topic's retention, or find out why the worker or its sink fell so far behind.",
+                advice="Raise the topic's retention, or find out why a worker or a sink fell behind.",
             )
             for event in ("opened", "resolved")
         ]
