@@ -13,14 +13,13 @@ from ..models.training.recipe import describe, rows_by_state, train_bundle
 from ..models.training.refitting import refit_bundle
 from ..models.training.splits import Split, split_by_stack
 from ..replay.logs import LogOptions, read_whole
-from ..replay.simulator import PLANTS, simulate
+from ..replay.simulator import PLANTS, simulate, training_set
 from .evaluation_summary import print_evaluation
 from .log_options import log_options
 from .options import force_option
 from .terminal import progress, remarks, results, tracked
 
-SIMULATED_STACKS, SIMULATED_TEST_STACKS, SIMULATED_SAMPLES = 600, 60, 1200
-TEST_SEED_OFFSET = 2000
+TEST_STACKS, TEST_SAMPLES, TEST_SEED = 60, 1200, 900
 
 
 @click.command(epilog="Example: pemwatch train healthy.csv --profile plant.toml -o plant.pemwatch")
@@ -98,15 +97,9 @@ def train(
 def _simulated(plant: str, profile: Profile, seed: int) -> Split:
     if profile.sensor_names != Profile.read(plant).sensor_names:
         raise PemwatchError(f"the {plant} simulator has other sensors than profile {profile.name}")
-    with progress("Simulating") as advance:
-        train, test = (
-            simulate(plant, stacks=stacks, samples=SIMULATED_SAMPLES, seed=own_seed, progress=advance)
-            for stacks, own_seed in (
-                (SIMULATED_STACKS, seed),
-                (SIMULATED_TEST_STACKS, seed + TEST_SEED_OFFSET),
-            )
-        )
-    return Split(train, test, [])
+    with remarks.status("Simulating"):
+        test = simulate(plant, stacks=TEST_STACKS, samples=TEST_SAMPLES, seed=TEST_SEED + seed)
+        return Split(training_set(plant, seed), test, [])
 
 
 def _read(

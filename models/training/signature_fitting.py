@@ -9,12 +9,13 @@ from ..arrays import Floats, Ints
 from ..profile import Profile
 from ..recording import Recording
 from ..views.baseline import BLOCK, Baseline
-from ..views.signatures import Signatures, motion
+from ..views.signatures import Signatures, motion, within
 from .scores import true_states
 
-MOST_WINDOWS = 200_000
-RARE = 0.002  # the share of a state's samples left outside its range, on each side
-MARGIN = 1.3  # other stacks go further than those in training
+MOST_WINDOWS = 300_000
+RARE = 1e-4  # the share of a state's samples left outside its range, on each side
+STILLEST = 0.02  # and the share left below its least motion
+MARGIN = 1.5  # other stacks go further than those in training
 FEW = 20  # samples that say nothing of a state's motion
 
 
@@ -22,20 +23,25 @@ def fit_signatures(recordings: Sequence[Recording], profile: Profile, baseline: 
     stride = min(1 + sum(map(len, recordings)) // MOST_WINDOWS, BLOCK)
     parts = [part for recording in recordings for part in _measure(recording, profile, baseline, stride)]
     states, departures, motions = (np.concatenate(column) for column in zip(*parts, strict=True))
-    low, high, marks = np.zeros((3, len(profile.states), len(profile.sensors)))
-    least_motion = np.zeros(len(profile.states))
-    for index in np.unique(states):
-        own = departures[states == index]
-        low[index], usual, high[index] = np.quantile(own, [RARE, 0.5, 1 - RARE], axis=0)
-        flagged = np.abs(own).max(1) >= 1
-        if profile.states[index].fault:
-            marks[index] = np.sign(usual) * (np.abs(usual) >= 1)
-        elif flagged.sum() >= FEW:
-            least_motion[index] = np.nanquantile(motions[states == index][flagged], 0.05) / MARGIN
+    is_fault = np.array([state.fault for state in profile.states])
+    low, usual, high = quantiles = np.zeros((3, len(profile.states), len(profile.sensors)))
+    for state in np.unique(states):
+        quantiles[:, state] = np.quantile(departures[states == state], [RARE, 0.5, 1 - RARE], axis=0)
+    marks = np.sign(usual) * (np.abs(usual) >= 1) * is_fault[:, None]
     # A fault that is worse than any in training is still that fault.
     low = np.where(marks < 0, -np.inf, MARGIN * np.minimum(low, -1))
     high = np.where(marks > 0, np.inf, MARGIN * np.maximum(high, 1))
-    return Signatures(low, high, marks, least_motion)
+    everyday = np.array([low, high])[:, np.bincount(states, ~is_fault[states]).argmax()]
+    ranges = np.stack([np.minimum(low, everyday[0]), np.maximum(high, everyday[1])], axis=1)
+    beyond = ~within(departures, everyday) & ~is_fault[states]
+    least_motion = [
+        np.nanquantile(own, STILLEST) / MARGIN
+        if len(own := motions[beyond & (states == state)]) >= FEW
+        else 0
+        for state in range(len(profile.states))
+    ]
+    loads = baseline.parameters.lag_range[:, 0] if profile.load else np.array([-np.inf, np.inf])
+    return Signatures(ranges, everyday, marks, np.array(least_motion, float), loads)
 
 
 def windows_of(recording: Recording, profile: Profile) -> Floats:

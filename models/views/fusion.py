@@ -1,16 +1,15 @@
 """One verdict a sample from the three views' answers."""
 
-from collections.abc import Callable
 from typing import Literal
 
 import numpy as np
 
-from ..arrays import Bools, Floats, Ints
+from ..arrays import Bools, Floats
 from ..profile import Profile
 from .baseline import CLEAR, BaselineAnswer
 from .evidence import combine
 from .rules import RulesAnswer
-from .signatures import Signatures, motion
+from .signatures import Signatures, WindowReader
 from .wfa import WfaAnswer
 
 NETWORK_WEIGHT = 0.85  # against the rules, once the window has filled
@@ -44,7 +43,7 @@ def judge(
     wfa: WfaAnswer | None,
     rules: RulesAnswer | None,
     baseline: BaselineAnswer | None,
-    read_windows: Callable[[Ints], Floats],
+    read_windows: WindowReader,
 ) -> tuple[list[Verdict], Floats]:
     """Each row's verdict, and the (n,) confidence in it. `wfa` counts only in rows whose window is `full`.
 
@@ -53,40 +52,28 @@ def judge(
     states = len(profile.states)
     healthy, anomaly, unsure, off = range(states, states + 4)
     running = profile.is_running(values)
-    score = np.nan_to_num(baseline.score) if baseline else np.zeros(len(values))
-    codes = np.where(score >= 1, anomaly, np.where(score < CLEAR, healthy, unsure))
-    confidence = baseline_confidence(score)
     beliefs = fuse(full, wfa and wfa.probabilities, rules and rules.beliefs)
+    score = baseline.score if baseline else np.zeros(len(values))  # NaN, no answer, is unsure
+    flagged = score >= 1
+    codes = np.where(score < CLEAR, healthy, np.where(flagged, anomaly, unsure))
+    confidence = baseline_confidence(np.where(np.isnan(score), 1, score))
     if beliefs is not None:
         is_fault = np.array([state.fault for state in profile.states])
         best, belief = beliefs.argmax(1), beliefs.max(1)
-        sure = np.where(is_fault[best], belief >= SURE, beliefs[:, is_fault].sum(1) < DOUBT)
         familiar = belief > 0
-        if baseline and len(flagged := np.flatnonzero((score >= 1) & running)):
-            familiar[flagged] &= (
-                _fits(signatures, best[flagged], baseline, flagged, read_windows)
-                if signatures
-                else is_fault[best[flagged]]
+        if signatures and profile.load:
+            load = values[:, profile.sensor_names.index(profile.load)]
+            familiar &= ~((load < signatures.loads[0]) | (load > signatures.loads[1]))
+        if baseline and len(rows := np.flatnonzero(flagged & running)):
+            # Without signatures nothing says what a healthy state may look like, so none excuses a departure.
+            named = best[rows]
+            familiar[rows] &= (
+                signatures.fit(named, baseline, rows, read_windows) if signatures else is_fault[named]
             )
-        codes = np.where(familiar, np.where(sure, best, np.where(score >= 1, anomaly, unsure)), codes)
+        sure = np.where(is_fault[best], belief >= SURE, (beliefs * is_fault).sum(1) < DOUBT)
+        codes = np.where(familiar, np.where(sure, best, np.where(flagged, anomaly, unsure)), codes)
         confidence = np.where(familiar, belief, confidence)
     verdicts: list[Verdict] = [("fault" if one.fault else "healthy", one.name) for one in profile.states]
     verdicts += [("healthy", None), ("anomaly", None), ("unsure", None), ("off", None)]
     codes, confidence = np.where(running, codes, off), np.where(running, confidence, 1.0)
     return [verdicts[code] for code in codes.tolist()], confidence
-
-
-def _fits(
-    signatures: Signatures,
-    states: Ints,
-    baseline: BaselineAnswer,
-    rows: Ints,
-    read_windows: Callable[[Ints], Floats],
-) -> Bools:
-    """Whether the departures in each of these rows are what training saw of its state."""
-    departures = baseline.departures[rows]
-    fits = signatures.cover(states, departures) & signatures.bear_out(states, departures)
-    least_motion = signatures.least_motion[states]
-    if (passing := fits & (least_motion > 0)).any():
-        fits[passing] = motion(read_windows(rows[passing]), baseline, rows[passing]) >= least_motion[passing]
-    return fits

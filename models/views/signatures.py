@@ -1,5 +1,6 @@
 """What each trained state looks like from the healthy baseline, which is how an unseen state is told."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -9,15 +10,18 @@ from ..arrays import Bools, Floats, Ints, pack, unpack
 from ..profile import Profile
 from .baseline import CLEAR, BaselineAnswer
 
+WindowReader = Callable[[Ints], Floats]  # from (m,) rows of an answer to their (m, W, S) windows
+
 
 @dataclass(frozen=True)
 class Signatures:
-    """Departures are in the baseline's tolerances."""
+    """Departures are in the baseline's tolerances, and a range is its lowest and highest value."""
 
-    low: Floats  # (states, sensors) the range of each sensor's departure
-    high: Floats
-    marks: Floats  # (states, sensors) 1 or -1 where a sensor usually departs up or down, else 0
-    least_motion: Floats  # (states,) a passing state's departures never stand stiller than this
+    ranges: Floats  # (states, 2, sensors) of the departures
+    everyday: Floats  # (2, sensors) the range in the commonest healthy state
+    marks: Floats  # (states, sensors) 1 or -1 where a fault usually moves a sensor up or down, else 0
+    least_motion: Floats  # (states,) beyond the everyday, a passing state never stands stiller than this
+    loads: Floats  # (2,) the range that the classifiers were trained on
 
     def to_bytes(self) -> bytes:
         return pack(**vars(self))
@@ -25,23 +29,30 @@ class Signatures:
     @classmethod
     def from_bytes(cls, data: bytes, profile: Profile) -> Self:
         signatures = cls(**unpack(data))
-        shape = len(profile.states), len(profile.sensors)
-        if [array.shape for array in vars(signatures).values()] != [shape, shape, shape, shape[:1]]:
+        k, s = len(profile.states), len(profile.sensors)
+        if [array.shape for array in vars(signatures).values()] != [(k, 2, s), (2, s), (k, s), (k,), (2,)]:
             raise ValueError("its signatures do not fit its profile")
         return signatures
 
-    def cover(self, states: Ints, departures: Floats) -> Bools:
-        """(n,) whether each row of (n, sensors) is within what its state showed in training."""
-        return ((departures >= self.low[states]) & (departures <= self.high[states])).all(1)
+    def fit(self, states: Ints, baseline: BaselineAnswer, rows: Ints, read_windows: WindowReader) -> Bools:
+        """(m,) whether the departures in each of these rows are everyday ones, or those of its state."""
+        departures, marks = baseline.departures[rows], self.marks[states]
+        everyday = within(departures, self.everyday)
+        borne_out = (marks * departures >= CLEAR).any(1) | ~marks.any(1)
+        fits = within(departures, self.ranges[states]) & borne_out & ~everyday
+        if (passing := fits & (self.least_motion[states] > 0)).any():
+            moved = motion(read_windows(rows[passing]), baseline, rows[passing])
+            fits[passing] = moved >= self.least_motion[states[passing]]
+        return fits | everyday
 
-    def bear_out(self, states: Ints, departures: Floats) -> Bools:
-        """(n,) whether some sensor departs as it usually does in that state, if any usually does."""
-        marks = self.marks[states]
-        return (marks * departures >= CLEAR).any(1) | ~marks.any(1)
+
+def within(departures: Floats, ranges: Floats) -> Bools:
+    """(n,) whether each row of (n, sensors) lies in the (2, sensors) range, or in its own of (n, 2, sensors)."""
+    return ((departures >= ranges[..., 0, :]) & (departures <= ranges[..., 1, :])).all(1)
 
 
 def motion(windows: Floats, baseline: BaselineAnswer, rows: Ints) -> Floats:
-    """(m,) how far the most departing sensor has moved of late, as a share of its departure.
+    """(m,) how far the most departing sensor has moved of late, as a share of its furthest departure.
 
     `windows` (m, W, S) are those of the answer's `rows`. Of late is in the last fifth of the window.
     """
