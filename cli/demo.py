@@ -72,7 +72,9 @@ async def _show_fleet(bundle: Bundle, listener: socket.socket, speed: float) -> 
     notice = (
         "This fleet is simulated" + f", and its clock runs at {speed:g} times real time" * (speed != 1) + "."
     )
-    async with local_sender(bundle, _show(view), every=EVERY, clock_ms=scene.clock_ms) as sender:
+    async with local_sender(
+        bundle, _show(view, warm_only=True), every=EVERY, clock_ms=scene.clock_ms
+    ) as sender:
         await scene.warm_up(sender)
         async with serving(page_app(view, scene, notice=notice), listener):
             _announce(listener, notice)
@@ -98,8 +100,10 @@ def _announce(listener: socket.socket, notice: str) -> None:
     )
 
 
-def _show(view: FleetView) -> Callable[[Outputs], None]:
+def _show(view: FleetView, *, warm_only: bool = False) -> Callable[[Outputs], None]:
     def show(outputs: Outputs) -> None:
+        if warm_only:
+            outputs.diagnoses = [each for each in outputs.diagnoses if each.quality.window == 1]
         view.update(outputs)
         for alert in outputs.alerts:
             click.echo(message_line(alert))

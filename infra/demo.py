@@ -17,7 +17,7 @@ from ..replay.simulator import Fleet
 from ..streams.local import local_pipeline
 
 STACKS = [f"bus-{number:02}" for number in range(1, 9)]
-WARM_WINDOWS = 1.2
+WARM_WINDOWS = 2  # one to fill the window, and one of history to look at
 # In samples. The opening scene is a look-alike on one stack, and then a fault on another.
 LOOK_ALIKE_STACK, LOOK_ALIKE_AT, LOOK_ALIKE_LASTS = STACKS[2], 1, 80
 FAULT_STACK, FAULT_AT = STACKS[5], 40

@@ -34,6 +34,7 @@ def render(entry: str, title: str, profile: Profile, data: Json, blobs: Mapping[
         "name": profile.name,
         "period_ms": profile.period_ms,
         "window": profile.window,
+        "load": profile.load,
         "sensors": [{"name": sensor.name, "unit": sensor.unit} for sensor in profile.sensors],
         "states": [{"name": state.name, "fault": state.fault} for state in profile.states],
     }

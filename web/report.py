@@ -19,6 +19,7 @@ from .thinning import Envelope
 
 HISTORY_BYTES = 6 << 20
 MOST_ROWS = 4000
+POINTS_A_ROW = 3  # of readings, which are smaller than diagnoses
 LABEL_CHANGES_KEPT = 2000
 
 
@@ -77,7 +78,7 @@ class Report:
 
     def _thin(self, stack: str) -> None:
         track = self._view.runs[LIVE].get(stack)
-        most = self._view.rows_allowed(track) if track else self._share
+        most = POINTS_A_ROW * (self._view.rows_allowed(track) if track else self._share)
         if len(self._envelopes[stack].times) > most:
             self._envelopes[stack].thin(most * 3 // 4, track.moments if track else [])
 

@@ -19,10 +19,11 @@ class Incident:
     row: bytes  # the diagnosis that opened it, which outlives the history; empty after a restart
     resolved: Alert | None = None
 
-    def urgency(self) -> tuple[int, int, float]:
-        """Sorts open before resolved, then the gravest, then the newest."""
-        severity = 0 if self.resolved else SEVERITY_RANK[self.opened.severity]
-        return bool(self.resolved), -severity, -self.opened.start.timestamp()
+    def urgency(self) -> tuple[bool, int, bool, float]:
+        """Open before resolved, then the gravest, then a named fault, then the newest."""
+        alert = self.opened
+        nameless = alert.label == "anomaly"
+        return bool(self.resolved), -SEVERITY_RANK[alert.severity], nameless, -alert.start.timestamp()
 
     def to_json(self) -> Json:
         alert, end = self.opened, self.resolved and (self.resolved.end or self.resolved.time)

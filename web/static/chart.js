@@ -4,6 +4,12 @@ import { fill, h } from "./dom.js";
 import { timeZone } from "./format.js";
 
 const FONT = "11px system-ui, sans-serif";
+const TIME_STEPS_MS = [
+  ...[1, 2, 5, 10, 15, 30].map((seconds) => seconds * 1000),
+  ...[1, 2, 3, 5, 10, 15, 30].map((minutes) => minutes * 60_000),
+  ...[1, 2, 3, 4, 6, 8, 12].map((hours) => hours * 3_600_000),
+  ...[1, 2, 5, 10, 30, 90, 365, 3650].map((days) => days * 86_400_000),
+];
 const DATE = "\n{D} {MMM}";
 // A tick's step in ms, its text, and its text when the year, month or day changes.
 const TIME_TICKS = [
@@ -62,43 +68,52 @@ export class Chart {
   #holder = h("div.plot", { "aria-hidden": "true" }); // the caption says it in words
   #plot;
   #rows;
+  #observers;
+  #inView = false;
 
   /**
    * `view` is the stack's page: {rows, range, moment, incidents, rowAt, choose, zoom}.
-   * `kind` says what to draw: {series, data(view), caption(row), height, range, axis, bands, draw(plot)}.
+   * `kind` says what to draw: {series, data(view), caption(row), height, range, axis, bands, draw(plot), marker}.
    */
   constructor(view, kind) {
     this.view = view;
     this.kind = kind;
     this.element = h("figure.chart", this.#caption, this.#holder);
     this.#holder.style.height = `${kind.height}px`;
-    this.sizes = new ResizeObserver(() => this.#resize());
-    this.sizes.observe(this.#holder);
+    this.#observers = [
+      new ResizeObserver(() => this.update()),
+      new IntersectionObserver((entries) => this.show(entries.at(-1).isIntersecting), { rootMargin: "300px" }),
+    ];
+    for (const observer of this.#observers) observer.observe(this.#holder);
+  }
+
+  /** Only charts in view are drawn. */
+  show(inView) {
+    this.#inView = inView;
+    this.update();
   }
 
   update() {
+    const { rows, range } = this.view;
+    if (!rows.length) return;
     this.#describe();
-    if (!this.#plot) return;
+    const size = { width: this.#holder.clientWidth, height: this.kind.height };
+    if (!this.#inView || !size.width) return;
+    if (!this.#plot) {
+      this.#plot = new uPlot({ ...size, ...this.#options() }, [], this.#holder);
+      this.#plot.over.onclick = () => this.view.choose(this.#pointedAt() ?? this.view.moment.time);
+    }
     this.#plot.batch(() => {
-      if (this.#rows !== this.view.rows) this.#plot.setData(this.kind.data(this.view), false);
-      this.#rows = this.view.rows;
-      this.#plot.setScale("x", { min: this.view.range[0], max: this.view.range[1] });
+      if (size.width !== this.#plot.width) this.#plot.setSize(size);
+      if (rows !== this.#rows) this.#plot.setData(this.kind.data(this.view), false);
+      this.#rows = rows;
+      this.#plot.setScale("x", { min: range[0], max: range[1] });
     });
   }
 
   destroy() {
-    this.sizes.disconnect();
+    for (const observer of this.#observers) observer.disconnect();
     this.#plot?.destroy();
-  }
-
-  #resize() {
-    const size = { width: this.#holder.clientWidth, height: this.kind.height };
-    if (!size.width) return;
-    if (this.#plot) return this.#plot.setSize(size);
-    this.#rows = this.view.rows;
-    this.#plot = new uPlot({ ...size, ...this.#options() }, this.kind.data(this.view), this.#holder);
-    this.#plot.over.onclick = () => this.view.choose(this.#pointedAt() ?? this.view.moment.time);
-    this.update();
   }
 
   #options() {
@@ -110,7 +125,7 @@ export class Chart {
       legend: { show: false },
       cursor: { y: false, points: { show: false }, drag: { setScale: false, dist: 8 }, sync: { key: "time", filters: { pub: isHover } } },
       scales: { y: { range } },
-      axes: [axis({ values: TIME_TICKS, space: 75, size: 34, grid: { show: false } }), axis({ size: 50, space: 26, ...this.kind.axis })],
+      axes: [axis({ values: TIME_TICKS, incrs: TIME_STEPS_MS, space: 62, size: 34, grid: { show: false } }), axis({ size: 50, space: 26, ...this.kind.axis })],
       series: [{}, ...series],
       bands,
       hooks: {
@@ -143,7 +158,8 @@ export class Chart {
   }
 
   #markMoment(plot) {
-    if (!this.view.following) stripe(plot, this.view.moment.time, this.view.moment.time, colour("ink"));
+    const { following, moment } = this.view;
+    if (!following) stripe(plot, moment.time, moment.time, this.kind.marker ?? colour("ink"));
   }
 }
 

@@ -5,7 +5,7 @@ import { fill, h } from "./dom.js";
 import { heading, spoken } from "./format.js";
 
 export class Controls {
-  #stacks = h("select", { "aria-label": "Stack to act on" });
+  #stacks = h("select");
   #truth = h("p.quiet", { role: "status" });
 
   /** `inject(stack, state)` starts a state, or repairs the stack if that is null. */
@@ -16,11 +16,12 @@ export class Controls {
       h("span.group", { role: "group", "aria-label": label }, h("span.quiet", label), states.map(({ name }) => button(heading(name), name)));
     const [, ...abnormal] = PLANT.states;
     this.element = h(
-      "section.controls",
-      { "aria-label": "Simulator" },
+      "details.controls",
+      { open: matchMedia("(min-width: 721px)").matches && "" },
+      h("summary", "Try it: inject a fault or a look-alike"),
       h(
         "div.bar",
-        h("label.group", h("b", "Try it on"), this.#stacks),
+        h("label.group", h("span.quiet", "Stack"), this.#stacks),
         group("Fault", abnormal.filter(({ fault }) => fault)),
         group("Look-alike", abnormal.filter(({ fault }) => !fault)),
         button("Repair", null),

@@ -121,14 +121,15 @@ function mistakesPanel({ operations }) {
   ];
   const shown = rows.length > MISTAKES_LISTED ? `The first ${MISTAKES_LISTED} of ${quantity(rows.length)}.` : "";
   const explanation = `Faults missed or not named, and false incidents. ${shown}`;
-  return rows.length > 0 && panel("To look into", explanation, table(["Stack", "What happened", "When"], rows.slice(0, MISTAKES_LISTED)));
+  const list = h("div.words", table(["Stack", "What happened", "When"], rows.slice(0, MISTAKES_LISTED)));
+  return rows.length > 0 && panel("To look into", explanation, list);
 }
 
 export function evaluationSummary(evaluation) {
   const namesStates = "monitor" in evaluation.views;
   return h(
     "div.flow.evaluation",
-    h("h1", `${evaluation.model} on ${count(evaluation.records, "record")}`),
+    h("h1", `Scores on ${count(evaluation.records, "record")}`),
     headlines(evaluation),
     h("div.pair", namesStates && viewsPanel(evaluation), detectionPanel(evaluation)),
     namesStates && statesPanel(evaluation),

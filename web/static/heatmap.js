@@ -22,7 +22,9 @@ function limitsOf(rows, field) {
   return [0.005, 0.995].map((share) => values[Math.floor(values.length * share)]);
 }
 
-function paint(plot, rows, field, [low, high]) {
+function paint(plot, rows, field, limits) {
+  const scaled = field === "attention" ? Math.sqrt : Number; // attention often peaks in one bin
+  const [low, high] = limits.map((limit) => scaled(limit));
   const { left, top, width, height } = plot.bbox;
   const times = rows.map((row) => row.time);
   const reach = holeLength(times) / 2;
@@ -31,7 +33,7 @@ function paint(plot, rows, field, [low, high]) {
     const time = plot.posToVal(x, "x");
     const row = rows[nearest(times, time)];
     if (row[field][0] === null || Math.abs(row.time - time) > reach) continue;
-    row[field].forEach((value, bin) => image.data.set(shade((value - low) / (high - low || 1)), 4 * (bin * image.width + x)));
+    row[field].forEach((value, bin) => image.data.set(shade((scaled(value) - low) / (high - low || 1)), 4 * (bin * image.width + x)));
   }
   const canvas = new OffscreenCanvas(image.width, BINS);
   canvas.getContext("2d").putImageData(image, 0, 0);
@@ -48,11 +50,12 @@ export function heatMap(view, field, title) {
   const short = (value) => quantity(value && +value.toPrecision(2));
   return {
     height: 160,
+    marker: "#f0508c",
     series: [{ paths: () => null, points: { show: false } }],
     range: [0, WINDOW_MS],
     axis: {
-      splits: [0, WINDOW_MS / 2, WINDOW_MS],
-      values: (_, ages) => ages.map((age, place) => ["newest", "", `−${duration(age)}`][place]),
+      splits: [WINDOW_MS / BINS, WINDOW_MS],
+      values: () => ["newest", `−${duration(WINDOW_MS)}`],
       grid: { show: false },
     },
     data: ({ rows }) => [rows.map((row) => row.time), rows.map(() => 0)],

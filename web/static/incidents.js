@@ -40,11 +40,12 @@ export function incidentCard(incident, { run, onFleetPage }) {
   );
 }
 
-/** One line each. */
+/** One line each: open ones as given, then resolved ones, newest first. */
 export function incidentList(incidents, { run, onFleetPage }) {
+  const resolved = incidents.filter(({ end }) => end !== null).sort((a, b) => b.start - a.start);
   return h(
     "ul.card.incident-list",
-    incidents.map((incident) =>
+    [...incidents.filter(({ end }) => end === null), ...resolved].map((incident) =>
       h(
         "li",
         { "data-key": incident.id },

@@ -1,35 +1,27 @@
 // The kinds of line chart, for `Chart`.
 
-import { line, swatch, withHoles } from "./chart.js";
+import { colour, line, swatch, withHoles } from "./chart.js";
 import { PLANT } from "./data.js";
 import { h } from "./dom.js";
-import { heading, percent, quantity } from "./format.js";
+import { heading, quantity } from "./format.js";
 
-const DASHES = [[], [7, 3], [2, 3], [9, 3, 2, 3], [4, 4]];
-const STATE_COLOURS = 8;
-const SMALLEST_SPAN = 0.02; // of the reading: steady noise should not look like a storm
-
-function columns(rows, ...readers) {
+/** [times, ...one list for each reader]. */
+export function columns(rows, ...readers) {
   return withHoles([rows.map((row) => row.time), ...readers.map((read) => rows.map(read))]);
 }
 
-export function stateLine(state) {
-  return line(`state-${state % STATE_COLOURS}`, DASHES[state % DASHES.length], { width: 2 });
-}
-
-export const IGNORANCE_LINE = line("quiet", [1, 3]);
-
-/** A sensor against its expected value. In a report the line covers the range of all readings at each point. */
-export function sensorChart(sensor, height) {
+/** A sensor against its expected value. In a report each step covers the range of all its readings. */
+export function sensorChart(sensor, { height, smallestSpan }, stepped) {
   const { name, unit } = PLANT.sensors[sensor];
-  const [measured, expected] = [line("measured"), line("expected", [5, 3])];
+  const [measured, expected] = [line("measured", [], { width: 1.2 }), line("expected", [5, 3])];
+  const paths = stepped ? uPlot.paths.stepped({ align: 1 }) : uPlot.paths.linear();
   return {
     height,
-    series: [measured, measured, expected].map((series) => ({ ...series })),
-    bands: [{ series: [1, 2], fill: measured.stroke }],
+    series: [{ ...measured, paths }, { ...measured, paths }, { ...expected }],
+    bands: [{ series: [1, 2], fill: () => `${colour("measured")}55` }],
     range(_, low, high) {
       const middle = (low + high) / 2;
-      const reach = Math.max((high - low) * 0.58, (Math.abs(middle) * SMALLEST_SPAN) / 2) || 1;
+      const reach = Math.max((high - low) * 0.58, (Math.abs(middle) * smallestSpan) / 2) || 1;
       return [middle - reach, middle + reach];
     },
     data({ rows, readings }) {
@@ -42,27 +34,6 @@ export function sensorChart(sensor, height) {
       h("span", swatch(measured), row.values[sensor] === null ? "missing" : quantity(row.values[sensor], unit)),
       row.expected[sensor] !== null && h("span.quiet", swatch(expected), `expected ${quantity(row.expected[sensor])}`),
     ],
-  };
-}
-
-/** Each state's probability or belief. The bars beside it are its legend. */
-export function sharesChart(field, title) {
-  const readers = PLANT.states.map((_, state) => (row) => row[field][state]);
-  const series = PLANT.states.map((_, state) => stateLine(state));
-  if (field === "beliefs") {
-    readers.push((row) => row.ignorance);
-    series.push({ ...IGNORANCE_LINE });
-  }
-  return {
-    height: 190,
-    series,
-    range: [-0.02, 1.02],
-    axis: { values: (_, ticks) => ticks.map(percent), incrs: [0.25] },
-    data: ({ rows }) => columns(rows, ...readers),
-    caption(row) {
-      const top = row[field].indexOf(Math.max(...row[field]));
-      return [h("b", title), top >= 0 && h("span.quiet", `${heading(PLANT.states[top].name)} ${percent(row[field][top])}`)];
-    },
   };
 }
 

@@ -29,6 +29,7 @@ export class Shell {
       h("footer.quiet", "pemwatch advises. It is not a safety interlock."),
     );
     addEventListener("theme", () => this.page?.draw?.());
+    addEventListener("beforeprint", () => this.page?.drawEverything?.());
     DARK.onchange = () => this.#setTheme(DARK.matches);
     this.#setTheme(DARK.matches);
   }

@@ -3,17 +3,20 @@
 import { Chart, nearest } from "./chart.js";
 import { PLANT } from "./data.js";
 import { fill, h } from "./dom.js";
-import { heading } from "./format.js";
 import { heatMap } from "./heatmap.js";
 import { loadStack, unpack } from "./history.js";
 import { incidentCard, incidentList } from "./incidents.js";
 import { link } from "./route.js";
 import { Scrubber } from "./scrubber.js";
-import { departureChart, sensorChart, sharesChart } from "./series.js";
+import { departureChart, sensorChart } from "./series.js";
+import { sharesChart } from "./shares.js";
 import { badge } from "./status.js";
 import { firedRules, hasAnswer, networkAnswer, qualityRemarks, rulesAnswer } from "./views.js";
 
 const LEADING_CHARTS = 3;
+// The y axis spans at least this share of the reading, so that steady noise does not look like a storm.
+const LARGE = { height: 190, smallestSpan: 0.04 };
+const SMALL = { height: 130, smallestSpan: 0.15 };
 const SENSORS_AT_ONCE = 24;
 const SHORTEST_RANGE_MS = 10 * PLANT.period_ms;
 const AROUND_INCIDENT_MS = 2 * PLANT.window * PLANT.period_ms;
@@ -73,6 +76,10 @@ export class StackPage {
     this.times = this.rows.map((row) => row.time);
     if (first && this.rows.length) this.#goToIncident();
     this.draw();
+  }
+
+  drawEverything() {
+    for (const chart of this.#charts.values()) chart.show(true);
   }
 
   destroy() {
@@ -182,16 +189,16 @@ export class StackPage {
     const has = (field) => this.rows.some((row) => hasAnswer([row[field]].flat()));
     const leading = this.#leadingSensors();
     const shades = { attention: "Attention", amplitude: "Amplitude gate", change: "Change gate" };
-    const sensors = (list, height) => list.map((sensor) => [sensor, () => sensorChart(sensor, height)]);
+    const sensors = (list, size) => list.map((sensor) => [sensor, () => sensorChart(sensor, size, Boolean(this.readings))]);
     const wanted = {
-      leading: sensors(leading, 190),
+      leading: sensors([...new Set([...leading, ...sensorsNamed([PLANT.load])])], LARGE),
       probabilities: [["", () => sharesChart("probabilities", "Probabilities")]],
       heat: Object.entries(shades).map(([field, title]) => [field, () => heatMap(this, field, title)]),
       beliefs: [["", () => sharesChart("beliefs", "Beliefs")]],
       departure: has("score") ? [["", departureChart]] : [],
-      sensors: sensors([...PLANT.sensors.keys()].slice(0, this.#sensorsShown), 130),
+      sensors: sensors([...PLANT.sensors.keys()].slice(0, this.#sensorsShown), SMALL),
     };
-    fill(this.#parts.leadingTitle, explained("Leading sensors", `Those that weigh most in this ${this.#subject ? "incident" : "diagnosis"}.`));
+    fill(this.#parts.leadingTitle, explained("Leading sensors", `Those that weigh most in this ${this.#subject ? "incident" : "diagnosis"}${PLANT.load ? ", and the load" : ""}.`));
     this.sections.leading.hidden = !leading.length;
     this.sections.network.hidden = !has("probabilities");
     this.sections.rules.hidden = !has("beliefs");
@@ -217,11 +224,14 @@ export class StackPage {
   #leadingSensors() {
     const troubled = this.moment.status === "fault" || this.moment.status === "anomaly";
     const names = this.#subject?.sensors ?? (troubled ? this.moment.leading : []);
-    const sensors = names.map((name) => PLANT.sensors.findIndex((sensor) => sensor.name === name));
-    return sensors.filter((sensor) => sensor >= 0).slice(0, LEADING_CHARTS);
+    return sensorsNamed(names).slice(0, LEADING_CHARTS);
   }
 }
 
+function sensorsNamed(names) {
+  return names.map((name) => PLANT.sensors.findIndex((sensor) => sensor.name === name)).filter((sensor) => sensor >= 0);
+}
+
 function explained(title, explanation) {
-  return h("div.bar.explained", h("h2", heading(title)), h("span.quiet", explanation));
+  return h("div.bar.explained", h("h2", title), h("span.quiet", explanation));
 }

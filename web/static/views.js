@@ -1,40 +1,30 @@
 // What each view said at one moment, as bars and words.
 
-import { swatch } from "./chart.js";
 import { PLANT } from "./data.js";
 import { h } from "./dom.js";
 import { count, heading, percent, spoken } from "./format.js";
-import { IGNORANCE_LINE, stateLine } from "./series.js";
-
-function shareBar(name, share, series) {
-  return h(
-    share >= 0.5 ? "li.strong" : "li",
-    h("span", swatch(series), heading(name)),
-    h("span.meter", h("span", { style: `width:${100 * share}%;background:var(--${series.name})` })),
-    h("span", percent(share)),
-  );
-}
-
-function stateBars(shares) {
-  return PLANT.states.map(({ name }, state) => shareBar(name, shares[state], stateLine(state)));
-}
+import { shareBars } from "./shares.js";
 
 export function hasAnswer(shares) {
   return typeof shares[0] === "number";
 }
 
 export function networkAnswer(row) {
-  if (hasAnswer(row.probabilities)) return h("ul.shares", stateBars(row.probabilities));
+  if (hasAnswer(row.probabilities)) return shareBars("probabilities", row);
   return h("p.quiet", row.window < 1 ? `No answer yet: the window is ${percent(row.window)} full.` : "No answer at this moment.");
 }
 
 export function rulesAnswer(row) {
   if (!hasAnswer(row.beliefs)) return h("p.quiet", "No answer at this moment.");
-  return h("ul.shares", stateBars(row.beliefs), shareBar("ignorance", row.ignorance, IGNORANCE_LINE));
+  return shareBars("beliefs", row);
 }
 
 export function firedRules(row) {
-  const rules = row.fired.map((rule, place) => rule && h("li", h("b", percent(row.weights[place])), h("span", rule)));
+  const rules = row.fired.map((rule, place) => {
+    if (!rule) return null;
+    const [conditions, ...conclusion] = heading(rule).split(/(?<= then )/);
+    return h("li", h("b", percent(row.weights[place])), h("span", conditions, h("b", conclusion)));
+  });
   return rules.some(Boolean) && [h("h3", "Rules that fired, by weight"), h("ol.rules", rules)];
 }
 
