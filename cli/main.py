@@ -28,7 +28,7 @@ COMMANDS = {
 }
 EXTRAS = {
     **dict.fromkeys(["torch", "onnx", "sklearn", "scipy", "cmaes"], "train"),
-    **dict.fromkeys(["grafana_client", "grafana_foundation_sdk"], "grafana"),
+    "grafana_client": "grafana",
 }
 INTERRUPTED = 130
 
@@ -89,6 +89,6 @@ def main() -> None:
 
     Every option is also an environment variable: --broker is PEMWATCH_BROKER.
     """
-    # Batches make many short-lived objects and few cycles; by default the collector takes a tenth of the time.
+    # Batches make many short-lived objects and few cycles, so the collector need seldom run.
     gc.freeze()
     gc.set_threshold(50_000)
