@@ -58,29 +58,30 @@ class Examples:
     def __len__(self) -> int:
         return len(self.states)
 
-    def draw(self, count: int, sizes: Disturbances, random: np.random.Generator) -> tuple[Floats, Ints]:
-        """Steps (count, T, S) and their states (count,)."""
-        chosen = random.integers(len(self), size=count)
+    def draw(self, chosen: Ints, sizes: Disturbances, random: np.random.Generator) -> Floats:
+        """The chosen examples' steps, (count, T, S)."""
+        count = len(chosen)
         steps = self.steps(self._windows[self._starts[chosen]])
         sensors = steps.shape[-1]
 
         def uniform(*shape: int) -> Floats:
             return 2 * random.random(shape, np.float32) - 1
 
-        # Each disturbance meets a part of the batch, so that clean data is still judged as finely as it can be.
-        noisy, rippled = slice(0, count // 8), slice(count // 8, count // 2)
+        # Half of the batch is spared noise and ripple, so that clean data is still judged finely.
+        noisy, humming, rippling = np.split(steps[: count // 2], [count // 8, count // 4])
         averaging = np.diff(self.steps.edges).astype(np.float32)[:, None] ** -0.5
-        noise = averaging * random.standard_normal(steps[noisy].shape, np.float32)
-        steps[noisy] += sizes.noise * self._ranges * uniform(len(noise), 1, 1) * noise
-        steps[rippled] += sizes.ripple * self._ranges * self._ripples(len(steps[rippled]), random)
-        steps[::2] += sizes.offset * self._ranges * uniform(len(steps[::2]), 1, sensors)
+        noise = averaging * random.standard_normal(noisy.shape, np.float32)
+        noisy += sizes.noise * self._ranges * uniform(len(noisy), 1, 1) * noise
+        humming += sizes.ripple * self._ranges * self._ripples(len(humming), 1, random)
+        rippling += sizes.ripple * self._ranges * self._ripples(len(rippling), sensors, random)
+        steps += sizes.offset * self._ranges * (2 * uniform(count, 1, sensors)).clip(-1, 1)
         lacking = random.random(count) < sizes.dropped
         steps[lacking] = self.steps.implied(steps[lacking], random.random(sensors) < 0.1)
-        return steps, self.states[chosen]
+        return steps
 
-    def _ripples(self, count: int, random: np.random.Generator) -> Floats:
-        """(count, T, S) step means of sine waves up to 1 high, each sensor with its own period and phase."""
-        edges, shape = self.steps.edges.astype(np.float32)[:, None], (count, 1, len(self._ranges))
+    def _ripples(self, count: int, sources: int, random: np.random.Generator) -> Floats:
+        """(count, T, sources) step means of sine waves up to 1 high, each with its own period and phase."""
+        edges, shape = self.steps.edges.astype(np.float32)[:, None], (count, 1, sources)
         low, high = RIPPLE_BANDS.T[:, random.integers(len(RIPPLE_BANDS), size=shape)]
         speed = (2 * np.pi * random.uniform(low, high)).astype(np.float32)
         phase, height = random.random((2, *shape), np.float32)

@@ -40,10 +40,12 @@ def export(network: Network, steps: Steps, profile: Profile) -> Wfa:
 
 
 def _inputs(graph: Graph, weights: Weights) -> str:
-    """(n, T, S) to (T, n, 2 S), without the magnitudes."""
+    """(n, T, S) to (T, n, C)."""
     near, far = SQUASH_SCALES
-    past, present = np.split(weights["inputs.mixing"] / near, 2)
     steps = graph("Transpose", "steps", perm=[1, 0, 2])
+    if "inputs.mixing" not in weights:
+        return graph("Clip", steps, -far, far)
+    past, present = np.split(weights["inputs.mixing"] / near, 2)
     mixed = graph("Add", graph("MatMul", _previous(graph, steps), past), graph("MatMul", steps, present))
     squashed = graph("Add", graph("Tanh", mixed), graph("Tanh", graph("Mul", mixed, near / far)))
     return graph("Concat", squashed, graph("Abs", squashed), axis=2)
@@ -59,11 +61,9 @@ def _convolution(graph: Graph, weights: Weights, inputs: str, count: int, epsilo
     bias = weights["convolution.norm.bias"] - gain * weights["convolution.norm.running_mean"]
     taps = weights["convolution.kernel.weight"].T * gain
     padded = graph("Pad", inputs, [1, 0, 0, 1, 0, 0])
-    shifted = [graph("Slice", padded, [tap], [tap + count]) for tap in range(3)]
-    filtered = graph("Sum", *(graph("MatMul", part, tap) for part, tap in zip(shifted, taps, strict=True)))
-    pooled = graph(
-        "Max", *(graph("Gather", filtered, np.arange(start, count, POOL)) for start in range(POOL))
-    )
+    phases = [graph("Gather", padded, np.arange(0, count, POOL) + shift) for shift in range(POOL + 2)]
+    spans = [graph("Concat", *phases[first : first + 3], axis=2) for first in range(POOL)]
+    pooled = graph("Max", *(graph("MatMul", span, np.vstack(taps)) for span in spans))
     return graph("Relu", graph("Add", pooled, bias))
 
 

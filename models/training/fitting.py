@@ -13,6 +13,7 @@ from ..views.wfa import Wfa
 from .examples import Disturbances, Examples
 from .export import export
 from .network import SMALL, Network, Size
+from .sampling import Sampler
 
 Progress = Callable[[float], None]
 
@@ -23,6 +24,8 @@ class Schedule:
     epochs: float = 40  # at most
     batch: int = 128
     learning_rate: float = 0.01
+    focus: float = 0.7
+    correction: float = 1
     weight_decay: float = 0.05
     disturbances: Disturbances = Disturbances()  # noqa: RUF009 (frozen)
 
@@ -54,15 +57,19 @@ def train(
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     random = np.random.default_rng(seed)
     updates = max(10, min(schedule.updates, round(schedule.epochs * len(examples) / schedule.batch)))
+    sampler = Sampler(examples.states, schedule.focus, schedule.correction, random)
     model.to(device).train()
     optimizer = torch.optim.AdamW(model.parameters(), weight_decay=schedule.weight_decay, fused=True)
     for update in range(updates):
         done = (update + 0.5) / updates
         optimizer.param_groups[0]["lr"] = schedule.learning_rate * min(done / 0.05, (1 - done) / 0.95)
-        batch = examples.draw(schedule.batch, schedule.disturbances, random)
-        steps, states = (torch.as_tensor(part, device=device) for part in batch)
+        chosen, weights = sampler.choose(schedule.batch)
+        batch = examples.draw(chosen, schedule.disturbances, random), examples.states[chosen], weights
+        steps, states, weights = (torch.as_tensor(part, device=device) for part in batch)
         optimizer.zero_grad()
-        nn.functional.cross_entropy(model(steps), states).backward()
+        losses = nn.functional.cross_entropy(model(steps), states, reduction="none")
+        (losses * weights).mean().backward()
+        sampler.note(chosen, losses.numpy(force=True))
         nn.utils.clip_grad_norm_(model.parameters(), 1.0, foreach=True)
         optimizer.step()
         if progress:

@@ -20,6 +20,7 @@ class Size:
     units: int
     heads: int
     steps: int | None  # how many spans a window is averaged into; None keeps every sample
+    surprises: bool = True  # False leaves the inputs as the paper has them: see Inputs
     dropout: float = 0.1
     input_dropout: float = 0.1
 
@@ -32,8 +33,7 @@ class Size:
 
 
 SMALL = Size(filters=32, units=16, heads=2, steps=20)
-PUBLISHED = Size(filters=64, units=64, heads=4, steps=None)
-SIZES = {"small": SMALL, "published": PUBLISHED}
+PUBLISHED = Size(filters=64, units=64, heads=4, steps=None, surprises=False, input_dropout=0)
 
 
 class Inputs(nn.Module):
@@ -61,35 +61,44 @@ class Inputs(nn.Module):
         mixing = np.block([[0 * same, -carried @ whitening], [same, whitening]])
         self.register_buffer("mixing", torch.tensor(mixing).float())
         self.dropout = nn.Dropout1d(dropout)
-        self.width = 4 * sensors
 
     def forward(self, steps: Tensor) -> Tensor:
         pairs = torch.cat([previous(steps), steps], dim=-1)
         mixed = pairs @ self.mixing
-        near, far = (torch.tanh(mixed / scale) for scale in SQUASH_SCALES)
+        near, far = (2 * torch.sigmoid(mixed * (2 / scale)) - 1 for scale in SQUASH_SCALES)  # tanh, faster
         squashed = near + far
         return self.dropout(torch.cat([squashed, squashed.abs()], dim=-1).mT).mT
 
 
-class Convolution(nn.Sequential):
+def input_stage(healthy: Floats, size: Size) -> tuple[nn.Module, int]:
+    """A model's first layer, and how many channels it gives."""
+    sensors = healthy.shape[-1]
+    if size.surprises:
+        return Inputs(healthy, size.input_dropout), 4 * sensors
+    return nn.Hardtanh(-SQUASH_SCALES[-1], SQUASH_SCALES[-1]), sensors
+
+
+class Convolution(nn.Module):
     """(n, T, C) to (n, T / 2, filters), Eq. 3 to 7."""
 
     def __init__(self, width: int, size: Size) -> None:
         super().__init__()
         self.kernel = nn.Conv1d(width, size.filters, 3, padding=1, bias=False)
-        self.norm = nn.BatchNorm1d(size.filters)
-        self.pool = nn.Sequential(nn.MaxPool1d(POOL), nn.ReLU(), nn.Dropout(size.dropout))
+        self.norm = nn.BatchNorm2d(size.filters)
+        self.dropout = nn.Dropout(size.dropout)
 
-    def forward(self, input: Tensor) -> Tensor:
-        return super().forward(input.mT).mT
+    def forward(self, inputs: Tensor) -> Tensor:
+        image = inputs[:, None].permute(0, 3, 1, 2)  # one row high and channels last, which needs no copies
+        filtered = self.norm(nn.functional.conv2d(image, self.kernel.weight[:, :, None], padding=(0, 1)))
+        return self.dropout(nn.functional.max_pool2d(filtered, (1, POOL))[:, :, 0].mT.relu())
 
 
 class Network(nn.Module):
     def __init__(self, healthy: Floats, states: int, size: Size = SMALL) -> None:
         super().__init__()
         width = 2 * size.units
-        self.inputs = Inputs(healthy, size.input_dropout)
-        self.convolution = Convolution(self.inputs.width, size)
+        self.inputs, channels = input_stage(healthy, size)
+        self.convolution = Convolution(channels, size)
         self.lstm = nn.LSTM(size.filters, size.units, batch_first=True, bidirectional=True)
         self.amplitude = nn.Linear(width, 1)
         self.change = nn.Linear(width, 1)

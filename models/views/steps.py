@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import pairwise
 
 import numpy as np
 
@@ -20,29 +21,35 @@ class Steps:
     def __call__(self, windows: Floats) -> Floats:
         """(n, W, S) with NaN where missing, to float32 (n, T, S) with none."""
         with np.errstate(invalid="ignore", over="ignore"):
-            # One small product a window, so that no row depends on its batch.
-            means = windows.copy() if self._is_unpooled else self.pooling @ windows
+            means = self._means(windows)
             if np.isfinite(means).all():
-                return self.scaled(means)
+                return self._scaled(means)
             rows, sensors = np.nonzero(~np.isfinite(means).all(axis=1))
             means[rows, :, sensors] = self._means_across_gaps(windows[rows, :, sensors])
-        return self.imputed(self.scaled(means))
+        return self._imputed(self._scaled(means))
 
-    @cached_property
-    def pooling(self) -> Floats:
-        """(T, W) the weight of each sample in each step."""
-        samples = np.arange(self.edges[-1])
-        inside = (self.edges[:-1, None] <= samples) & (samples < self.edges[1:, None])
-        return (inside / np.diff(self.edges)[:, None]).astype(np.float32)
+    def implied(self, steps: Floats, missing: Bools) -> Floats:
+        """(..., S) with the `missing` (S,) sensors at their healthy mean given the rest."""
+        return np.where(missing, np.float32(0), steps) @ _regression(self, missing.tobytes())
 
-    def scaled(self, means: Floats) -> Floats:
+    def _means(self, windows: Floats) -> Floats:
+        """Small products, each within one window, so that no row depends on its batch."""
+        count = len(self.edges) - 1
+        if count == self.edges[-1] - self.edges[0]:
+            return windows[:, -count:].copy()
+        means = np.empty((len(windows), count, windows.shape[-1]), np.float32)
+        for steps, weights, samples in self._pooling:
+            np.matmul(weights, windows[:, samples], out=means[:, steps])
+        return means
+
+    def _scaled(self, means: Floats) -> Floats:
         """(n, T, S), in place."""
         center, factor = self._tiled_scaling
         means -= center
         means *= factor
         return means.clip(-LIMIT, LIMIT, out=means)
 
-    def imputed(self, steps: Floats) -> Floats:
+    def _imputed(self, steps: Floats) -> Floats:
         """(n, T, S), in place: a sensor with a NaN becomes what the others imply on a healthy plant."""
         missing = np.isnan(steps).any(axis=1)
         rows_by_pattern: dict[bytes, list[int]] = {}
@@ -52,13 +59,16 @@ class Steps:
             steps[rows] = self.implied(steps[rows], missing[rows[0]])
         return steps
 
-    def implied(self, steps: Floats, missing: Bools) -> Floats:
-        """(..., S) with the `missing` (S,) sensors at their healthy mean given the rest."""
-        return np.where(missing, np.float32(0), steps) @ _regression(self, missing.tobytes())
-
-    @property
-    def _is_unpooled(self) -> bool:
-        return len(self.edges) - 1 == self.edges[-1]
+    @cached_property
+    def _pooling(self) -> list[tuple[slice, Floats, slice]]:
+        """The weight of each sample in each step, cut into three blocks that leave out most of the zeros."""
+        count, blocks = len(self.edges) - 1, list[tuple[slice, Floats, slice]]()
+        for first, last in pairwise(sorted({0, count // 5, 2 * count // 5, count})):
+            edges = self.edges[first : last + 1, None]
+            samples = np.arange(edges[0, 0], edges[-1, 0])
+            weights = ((edges[:-1] <= samples) & (samples < edges[1:])) / np.diff(edges, axis=0)
+            blocks.append((slice(first, last), weights.astype(np.float32), slice(edges[0, 0], edges[-1, 0])))
+        return blocks
 
     @cached_property
     def _tiled_scaling(self) -> Floats:

@@ -12,7 +12,7 @@ from ..profile import Profile
 from .steps import Steps
 
 BINS = 30
-STEPS_PER_CALL = 2400  # keeps a call's arrays near the cache, and ONNX Runtime's arena small
+STEPS_PER_CALL = 1800  # keeps a call's arrays near the cache, and ONNX Runtime's arena small
 
 
 class WfaAnswer(NamedTuple):
