@@ -69,5 +69,5 @@ def _worth_a_second_core(files: tuple[Path, ...]) -> bool:
 
 def _print_json(outputs: Outputs) -> None:
     in_order = sorted(outputs, key=lambda message: (message.stack, message.row))
-    sys.stdout.buffer.write(msgspec.json.Encoder().encode_lines(in_order))
+    sys.stdout.buffer.writelines(msgspec.json.encode(message) + b"\n" for message in in_order)
     sys.stdout.buffer.flush()

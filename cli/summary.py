@@ -52,9 +52,7 @@ class Summary:
             headline = f": {found} in {_counted(line.count, 'reading')} ({shares})"
             results.print(Text.assemble((key.name, "bold"), headline), soft_wrap=True)
             if state.unknown_load:
-                _indented(
-                    f"{_counted(state.unknown_load, 'reading')} at a load that the baseline was not trained on"
-                )
+                _indented(f"{_counted(state.unknown_load, 'reading')} at a load that training did not cover")
             if line.duplicates:
                 _indented(f"{_counted(line.duplicates, 'row')} left out for repeating a time")
             if first := stack.first_rejection:

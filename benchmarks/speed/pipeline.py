@@ -1,4 +1,4 @@
-"""Measures a pipeline from Kafka to Kafka. It has one core to itself; Kafka and this driver share the rest."""
+"""Measures a pipeline from Kafka to Kafka. It has one core; Kafka and this driver share the rest."""
 
 import asyncio
 import os
