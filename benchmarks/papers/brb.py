@@ -1,4 +1,4 @@
-"""The rule paper's experiments. Comparisons are scored on the test stacks, ablations on the validation ones."""
+"""The rule paper's experiments. Comparisons are scored on test stacks, ablations on validation stacks."""
 
 import tomllib
 from collections.abc import Callable

@@ -22,7 +22,8 @@ class Examples(NamedTuple):
 
 def draw_examples(recordings: Iterable[Recording], profile: Profile, *, each: int, seed: int) -> Examples:
     """`each` running rows of every labelled state, shuffled. Those of a rare state are repeated."""
-    values, states = [np.empty((0, len(profile.sensors)))], [np.empty(0, int)]
+    values: list[Floats] = [np.empty((0, len(profile.sensors)))]
+    states: list[Ints] = [np.empty(0, int)]
     for recording in recordings:
         truth = true_states(recording, profile)
         values.append(recording.values[truth >= 0])

@@ -12,6 +12,7 @@ from .rule_completion import complete_rules
 from .rule_examples import draw_examples, with_gaps
 
 EXAMPLES_A_STATE = 10_000
+MAX_EXAMPLE_FIRINGS = 16_000_000  # examples times the rules that each fires: about 130 MB
 
 
 def fit_rules(
@@ -23,7 +24,8 @@ def fit_rules(
 ) -> RuleBase:
     """Labels of two states or more train the table, which takes PyTorch. Completing it takes NumPy alone."""
     rules = complete_rules(profile, seed=seed)
-    examples = draw_examples(recordings, profile, each=EXAMPLES_A_STATE, seed=seed)
+    affordable = MAX_EXAMPLE_FIRINGS // 2 ** len(profile.attributes) // len(profile.states)
+    examples = draw_examples(recordings, profile, each=min(EXAMPLES_A_STATE, affordable), seed=seed)
     if len(np.unique(examples.states)) > 1:
         from .rule_gradient import train_by_gradient
 

@@ -25,7 +25,7 @@ def train_by_gradient(
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
     order = np.random.default_rng(0).permutation(max(steps, len(batches))) % len(batches)
     for step in range(steps):
-        rows, firing = batches[order[step]]
+        rows, firing = batches[int(order[step])]
         beliefs, rule_weights, attribute_weights = _constrained(logarithms)
         numbers = torch.from_numpy(firing.rules.ravel())
         fired = Parameters(

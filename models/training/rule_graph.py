@@ -76,7 +76,8 @@ def _nearest(grid: RuleGrid, count: int) -> tuple[Ints, Ints]:
     attribute, step = np.array(moves).T
     reached = grid.levels[:, attribute] + step
     exists = (reached >= 0) & (reached < np.array(grid.shape)[attribute])
-    distance = np.where(exists, np.abs(step) + np.random.default_rng(0).random(exists.shape), np.inf)
+    shuffle = np.random.default_rng(0).random((grid.size, len(moves)))
+    distance = np.where(exists, np.abs(step) + shuffle, np.inf)
     rule, move = np.nonzero(exists & (distance.argsort(1).argsort(1) < count))
     return rule, rule + step[move] * grid.strides[attribute[move]]
 

@@ -1,8 +1,8 @@
 """Analytical evidential reasoning, for NumPy arrays and PyTorch tensors alike."""
 
-from typing import Any, TypeVar
+from typing import Any, TypeAlias
 
-Array = TypeVar("Array", bound=Any)  # only the operators and methods that both libraries share
+Array: TypeAlias = Any  # only the operators and methods that both libraries share
 
 
 def combine(weights: Array, beliefs: Array) -> Array:

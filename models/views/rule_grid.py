@@ -12,6 +12,7 @@ from ..errors import PemwatchError
 from ..profile import Profile
 
 MAX_RULES = 20_000  # nine attributes of three levels
+MAX_LEVELS = 20
 MAX_FIRINGS = 16_384  # rows times rules at a time: the arrays stay in the processor's cache
 
 
@@ -33,6 +34,11 @@ class RuleGrid:
         self.size = math.prod(self.shape)
         if not attributes:
             raise PemwatchError(f"profile {profile.name} has no attributes: add some to use rules")
+        if max(self.shape) > MAX_LEVELS:
+            name = attributes[self.shape.index(max(self.shape))].name
+            raise PemwatchError(
+                f"attribute {name} has {max(self.shape)} levels, and the limit is {MAX_LEVELS}"
+            )
         if self.size > MAX_RULES:
             raise PemwatchError(
                 f"the attributes of profile {profile.name} make {self.size:,} rules, and the limit is "

@@ -1,4 +1,4 @@
-"""The built-in rules, written and trained, on simulated stacks that they have not seen and on real records."""
+"""The built-in rules, written and trained, on unseen simulated stacks and on real records."""
 
 from functools import cache
 

@@ -121,9 +121,10 @@ def test_a_rule_is_described_in_words():
     assert rules.describe(1) == "if a0 is l0 and a1 is l1 then k1 (90%)"
 
 
-def test_a_table_past_the_limit_is_refused():
-    with pytest.raises(PemwatchError, match="limit is 20,000"):
-        RuleGrid(profile_of((3,) * 50))
+@pytest.mark.parametrize(("shape", "limit"), [((3,) * 50, "20,000"), ((2, 21), "20$")])
+def test_a_table_past_a_limit_is_refused(shape, limit):
+    with pytest.raises(PemwatchError, match=f"limit is {limit}"):
+        RuleGrid(profile_of(shape))
 
 
 def test_a_stored_table_comes_back_and_must_fit_its_profile():
