@@ -13,7 +13,7 @@ from aiokafka.errors import KafkaError
 
 from ..models.errors import PemwatchError
 from ..models.monitor.messages import Alert, to_epoch_ms
-from ..models.monitor.monitor import MAX_AHEAD_MS, Record
+from ..models.monitor.monitor import MAX_AHEAD_MS
 from ..models.monitor.readings import LATEST_MS, BadMessage, Decoder
 from ..models.profile import Profile
 from ..models.recording import Recording
@@ -73,7 +73,7 @@ async def fetch(
     async with _scan(kafka, topic, max(since_ms, 0)) as scan:
         async for record in scan.records(progress):
             value = record.value or b""
-            if getattr(record, "key", None) != key and quoted not in value:
+            if record.key != key and quoted not in value:
                 continue
             try:
                 message = decoder.decode(value)
@@ -115,7 +115,7 @@ class _Scan:
         self._consumer, self._positions, self._ends = consumer, starts, ends
         self.until_ms = LATEST_MS  # a partition is left at its first record appended after this
 
-    async def records(self, progress: Callable[[float], None] = lambda _: None) -> AsyncIterator[Record]:
+    async def records(self, progress: Callable[[float], None] = lambda _: None) -> AsyncIterator[Any]:
         positions, ends = self._positions, self._ends
         total = sum(ends[partition] - start for partition, start in positions.items())
         while unread := [partition for partition in positions if positions[partition] < ends[partition]]:

@@ -12,7 +12,7 @@ from ...models.arrays import Floats
 from ...models.errors import PemwatchError
 from ...models.recording import UNDATED_START_MS
 from .cells import example, key, to_numbers, to_text
-from .dates import Parser, date_parser, stored_date_parser
+from .dates import HOUR_MS, Parser, date_parser, stored_date_parser
 from .header import Column
 from .options import LogOptions
 from .units import MILLISECONDS, unit_name
@@ -141,10 +141,10 @@ def _scale(
 
 
 class _TimeOfDay:
-    """Times with no date, which start again at midnight."""
+    """Times with no date. One that is hours before the last is on the next day."""
 
     def __init__(self) -> None:
-        self._last_ms = np.nan
+        self._last_ms, self._days = np.nan, 0
 
     def __call__(self, cells: pd.Series) -> Floats:
         texts = cells.astype(str).str.strip().str.replace(",", ".")
@@ -155,7 +155,8 @@ class _TimeOfDay:
         ms = times.dt.total_seconds().to_numpy(np.float64, copy=True) * 1000
         known = np.isfinite(ms)
         if known.any():
-            first = ms[known][0] if np.isnan(self._last_ms) else self._last_ms
-            ms[known] = np.unwrap(np.r_[first, ms[known]], period=DAY_MS)[1:]
-            self._last_ms = ms[known][-1]
+            steps = np.diff(ms[known], prepend=self._last_ms)
+            days = self._days + np.cumsum((steps < -HOUR_MS).astype(int) - (steps > DAY_MS - HOUR_MS))
+            self._last_ms, self._days = ms[known][-1], days[-1]
+            ms[known] += days * DAY_MS
         return ms + UNDATED_START_MS

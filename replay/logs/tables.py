@@ -6,6 +6,7 @@ import io
 import itertools
 import json
 import re
+import statistics
 import warnings
 from collections.abc import Callable, Collection, Generator, Iterator
 from contextlib import contextmanager
@@ -107,16 +108,31 @@ def _delimiter(lines: list[str]) -> str:
         return " "
 
 
+def _regrouped(lines: list[str]) -> Iterator[str]:
+    """The lines of a whitespace table, with quotes round names such as "air flow (l/min)"."""
+    width = statistics.mode(len(line.split()) for line in reversed(lines) if line.strip())
+    for line in map(str.strip, lines):
+        cells = line.split()
+        if '"' not in line and not re.match(r"[-+.\d]", line):
+            splits = [cells, *(re.split(gap, line) for gap in (r"\s{2,}|\t", r"\s+(?![\s(\[])"))]
+            nearest = min(splits, key=lambda split: abs(len(split) - width + 0.25))  # a date may take two
+            cells = [f'"{cell}"' for cell in nearest]
+        yield " ".join(cells)
+
+
 def _text(file: IO[bytes], share: Callable[[], float], options: LogOptions, known: Collection[str]) -> Table:
     with _reading("a text table"):
         text, lines = _decoded(file)
         delimiter = options.delimiter or _delimiter(lines)
-        if delimiter == " ":
-            lines = [" ".join(line.split()) for line in lines]
-        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+        blanks_part = delimiter == " "
+        reader = csv.reader(
+            _regrouped(lines) if blanks_part else lines, delimiter=delimiter, skipinitialspace=True
+        )
         top = [([cell.strip() for cell in row], reader.line_num) for row in reader]
     rows = [row for row, _ in top]
     columns, start = find_header(rows, known)
+    if blanks_part and len(columns) > max(map(len, rows[start:]), default=len(columns)):
+        raise PemwatchError("its header has more words than it has columns: put two spaces between names")
     cells = itertools.chain.from_iterable(rows[start:])
     decimal = options.decimal or decimal_mark(cells, comma_is_likely=delimiter == ";")
     width = len(columns)
@@ -129,7 +145,7 @@ def _text(file: IO[bytes], share: Callable[[], float], options: LogOptions, know
             blanks: Any = {i: [""] if i in as_text else list(BLANKS) for i in range(spare.stop)}
             frames = pd.read_csv(
                 text,
-                sep=r"\s+" if delimiter == " " else delimiter,
+                sep=r"\s+" if blanks_part else delimiter,
                 decimal=decimal if decimal != delimiter else ".",
                 names=range(spare.stop),
                 index_col=False,

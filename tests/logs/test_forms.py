@@ -34,6 +34,9 @@ FORMS = {
     ),
     "a whitespace table": table().to_string(index=False),
     "a whitespace table under a comment": "# " + table().to_string(index=False),
+    "a whitespace table with units": "time current (A) air_pressure (mbar) outlet_temperature air_flow\n"
+    + BODY.replace(",", " "),
+    "a whitespace table with spaces in names": (HEADER.replace("_", " ") + BODY).replace(",", "  "),
     "every cell quoted": csv(quoting=1),
     "spaces after commas": csv().replace(",", ", "),
     "delimiters at the ends of rows": HEADER + BODY.replace("\n", ",,\n"),
@@ -176,6 +179,7 @@ def test_the_sheet_can_be_chosen(tmp_path):
         ("log.csv", HEADER + BODY.replace(".", ","), "5 names but its rows have 9 cells"),
         ("log.csv", csv(table().astype({"current": str}).assign(current="12 A")), "such as '12 A'"),
         ("log.csv", csv(BARE.iloc[:, :3], header=False), "3 columns of numbers, but rig has 4"),
+        ("log.txt", (HEADER.replace("_", " ") + BODY).replace(",", " "), "more words than"),
         ("log.csv.gz", gzip.compress(csv().encode())[:300], "cannot be read"),
         ("log.xlsx", csv(), "cannot be read as a spreadsheet"),
         ("log.parquet", csv(), "cannot be read as Parquet"),

@@ -86,6 +86,11 @@ def test_times_of_day_carry_on_past_midnight(tmp_path, pattern):
     assert_clean(recording, UNDATED_START_MS + START_MS % 86_400_000 + SECONDS * 1000)
 
 
+def test_times_of_day_carry_on_after_a_night_off(tmp_path):
+    times = [f"{hour}:00:{second:02}" for hour in (17, 8) for second in range(20)]
+    assert np.diff(read(timed(tmp_path, time=times)).times)[19] == (15 * 3600 - 19) * 1000
+
+
 def test_a_date_that_reads_two_ways_needs_the_date_order(tmp_path):
     path = timed(tmp_path, time=[f"01/02/2027 10:00:{second:02}" for second in SECONDS])
     with pytest.raises(PemwatchError, match=r"01/02/2027.*--date-order"):
