@@ -17,16 +17,17 @@ from .sampling import Sampler
 
 Progress = Callable[[float], None]
 
+FEWEST_UPDATES = 50
+
 
 @dataclass(frozen=True)
 class Schedule:
-    updates: int = 4000  # at most
-    epochs: float = 40  # at most
+    updates: int = 6000  # at most
+    epochs: float = 20  # at most, unless that is under FEWEST_UPDATES
     batch: int = 128
     learning_rate: float = 0.01
-    focus: float = 0.7
-    correction: float = 1
-    weight_decay: float = 0.05
+    weight_decay: float = 0.2
+    focus: float = 0.7  # the share of a batch that is chosen for being hard
     disturbances: Disturbances = Disturbances()  # noqa: RUF009 (frozen)
 
 
@@ -56,8 +57,10 @@ def train(
     """Fit any model from steps (n, T, S) to logits (n, K), on a GPU if there is one."""
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     random = np.random.default_rng(seed)
-    updates = max(10, min(schedule.updates, round(schedule.epochs * len(examples) / schedule.batch)))
-    sampler = Sampler(examples.states, schedule.focus, schedule.correction, random)
+    updates = min(
+        schedule.updates, max(FEWEST_UPDATES, round(schedule.epochs * len(examples) / schedule.batch))
+    )
+    sampler = Sampler(len(examples), schedule.focus, random)
     model.to(device).train()
     optimizer = torch.optim.AdamW(model.parameters(), weight_decay=schedule.weight_decay, fused=True)
     for update in range(updates):

@@ -10,7 +10,7 @@ from ..arrays import Floats, Ints
 
 POOL = 2
 SQUASH_SCALES = (4.0, 40.0)  # in healthy deviations
-PREDICTION_RIDGE = 1e-2
+PREDICTION_RIDGE = 2e-2
 WHITENING_RIDGE = 1e-4
 
 
@@ -22,7 +22,7 @@ class Size:
     steps: int | None  # how many spans a window is averaged into; None keeps every sample
     surprises: bool = True  # False leaves the inputs as the paper has them: see Inputs
     dropout: float = 0.1
-    input_dropout: float = 0.1
+    input_dropout: float = 0.2
 
     def edges(self, window: int) -> Ints:
         """(T + 1,) spans that lengthen with age, so that the newest samples stay sharp."""

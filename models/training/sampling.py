@@ -5,18 +5,18 @@ import numpy as np
 from ..arrays import Floats, Ints
 
 BLOCK = 32  # neighbouring windows are about equally hard, and share one estimate
+MOST_BLOCKS = 20_000
 CHOICES_PER_REFRESH = 20
 
 
 class Sampler:
-    """Importance sampling: a hard window comes up more often and counts for less, which keeps the odds true."""
+    """Importance sampling: a hard window comes up more often and counts for less, so the odds stay true."""
 
-    def __init__(self, states: Ints, focus: float, correction: float, random: np.random.Generator) -> None:
+    def __init__(self, examples: int, focus: float, random: np.random.Generator) -> None:
         """`focus` is the share of choices that follows the errors; the rest is uniform."""
-        self._count, self._focus, self._random = len(states), focus, random
-        self._correction = correction
-        self._block = max(BLOCK, len(states) // 20_000)
-        self._errors = np.full(-(-len(states) // self._block), 0.5)
+        self._count, self._focus, self._random = examples, focus, random
+        self._block = max(BLOCK, examples // MOST_BLOCKS)
+        self._errors = np.full(-(-examples // self._block), 0.5)
         self._choices = 0
         self._refresh()
 
@@ -27,7 +27,7 @@ class Sampler:
             self._refresh()
         blocks = np.searchsorted(self._cumulative, self._random.random(count) * self._cumulative[-1])
         chosen = (blocks * self._block + self._random.integers(self._block, size=count)) % self._count
-        return chosen, (self._odds[blocks] ** -self._correction).astype(np.float32)
+        return chosen, (1 / self._odds[blocks]).astype(np.float32)
 
     def note(self, chosen: Ints, losses: Floats) -> None:
         blocks = chosen // self._block
