@@ -10,6 +10,7 @@ import click
 
 from ..streams.adapters.mqtt import Bridge, MqttSettings
 from ..streams.connection import KafkaSettings
+from ..streams.logs import configure_logs
 from ..streams.topics import Topics
 from .credentials import EXISTING_FILE, read_secret, tls_context
 from .endpoint_options import check_url
@@ -79,5 +80,6 @@ def bridge(
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, carrying.cancel)
         await carrying
 
+    configure_logs()
     with contextlib.suppress(asyncio.CancelledError):
         asyncio.run(run())

@@ -1,6 +1,5 @@
 """The options that say how to reach an HTTP service, such as InfluxDB."""
 
-import base64
 import functools
 from collections.abc import Callable
 from pathlib import Path
@@ -16,7 +15,7 @@ from .credentials import EXISTING_FILE, read_secret, tls_context
 Command = Callable[..., None]
 
 
-def endpoint_options(name: str, purpose: str, token_scheme: str = "Bearer") -> Callable[[Command], Command]:
+def endpoint_options(name: str, purpose: str) -> Callable[[Command], Command]:
     """A decorator that adds --NAME-url and its credentials, and gives the command `NAME: Endpoint | None`."""
     variable = f"PEMWATCH_{name.upper()}"
     options = [
@@ -35,32 +34,28 @@ def endpoint_options(name: str, purpose: str, token_scheme: str = "Bearer") -> C
         ),
     ]
 
-    def authorization(
-        username: str | None, password_file: Path | None, token_file: Path | None
-    ) -> str | None:
+    def endpoint(
+        url: str, ca: Path | None, username: str | None, password_file: Path | None, token_file: Path | None
+    ) -> Endpoint:
+        check_url(url, f"--{name}-url", ("http", "https"))
+        if ca:
+            tls_context(ca)  # a bad file is reported now, and not at the first request
         password = read_secret(f"{variable}_PASSWORD", password_file)
-        if token := read_secret(f"{variable}_TOKEN", token_file):
-            if not token.isprintable():
-                raise PemwatchError(f"the token for --{name}-url is not one line of text: check its file")
-            return f"{token_scheme} {token}"
+        token = read_secret(f"{variable}_TOKEN", token_file)
+        if token and not token.isprintable():
+            raise PemwatchError(f"the token for --{name}-url is not one line of text: check its file")
         if bool(username) != bool(password):
             raise PemwatchError(
                 f"a login needs both --{name}-username and {variable}_PASSWORD (or --{name}-password-file)"
             )
-        return username and "Basic " + base64.b64encode(f"{username}:{password}".encode()).decode()
+        return Endpoint(url, ca, username, password, token)
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def with_endpoint(**others: Any) -> None:
             parts = ("url", "ca", "username", "password_file", "token_file")
-            url, authority, *login = (others.pop(f"{name}_{part}") for part in parts)
-            endpoint = None
-            if url:
-                check_url(url, f"--{name}-url", ("http", "https"))
-                endpoint = Endpoint(url, authorization(*login), authority)
-                if authority:
-                    tls_context(authority)  # a bad file is reported now, and not at the first request
-            command(**{name: endpoint}, **others)
+            given = {part: others.pop(f"{name}_{part}") for part in parts}
+            command(**{name: endpoint(**given) if given["url"] else None}, **others)
 
         return functools.reduce(lambda wrapped, option: option(wrapped), reversed(options), with_endpoint)
 

@@ -6,17 +6,17 @@ from typing import get_args
 
 import click
 
-from ..models.monitor.messages import Alert, Diagnosis, Message
+from ..models.monitor.messages import Alert, Message
 from ..models.profile import Severity
 from ..streams.connection import KafkaSettings
 from ..streams.following import follow
 from ..streams.topics import Topics
 from .kafka_options import kafka_options
+from .message_line import message_line
 from .options import json_option
 from .terminal import remarks
 
 SEVERITIES = get_args(Severity)
-COLOURS = {"critical": "red", "fault": "red", "warning": "yellow", "anomaly": "yellow", "resolved": "green"}
 
 
 @click.command()
@@ -62,7 +62,7 @@ def watch(
         await topics.ensure(kafka)
         start = from_start or no_follow
         async for batch in follow(kafka, names, from_start=start, to_end=no_follow, remark=remarks.print):
-            lines = [_json(text) if as_json else _line(one) for one, text in batch if is_wanted(one)]
+            lines = [_json(text) if as_json else message_line(one) for one, text in batch if is_wanted(one)]
             if lines:
                 click.echo("\n".join(lines))
 
@@ -72,21 +72,3 @@ def watch(
 def _json(message: bytes) -> str:
     text = message.decode(errors="replace")
     return text if text.isprintable() else json.dumps(json.loads(text))
-
-
-def _line(message: Message) -> str:
-    match message:
-        case Alert(event="opened"):
-            word, detail = message.severity, f"{message.label} opened. {message.evidence} {message.advice}"
-        case Alert():
-            word, detail = "resolved", f"{message.label} resolved. {message.evidence}"
-        case Diagnosis():
-            word = message.status
-            detail = f"{message.label or '-'} {message.confidence:.0%}  {', '.join(message.sensors)}"
-        case _:
-            word, detail = "rejected", f"{message.reason}: {message.original[:200]}"
-    run = f" (replay {message.replay})" if message.replay else ""
-    text = f"{message.stack or '-'}{run}  {detail.rstrip()}"
-    # Shown as \x1b, an escape in a user's text cannot drive the terminal.
-    shown = text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-    return f"{message.time:%Y-%m-%d %H:%M:%S}Z  {click.style(f'{word:8}', fg=COLOURS.get(word))}  {shown}"

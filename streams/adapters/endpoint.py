@@ -1,5 +1,6 @@
 """An HTTP service that a sink writes to: its address, its credentials, and what counts as an outage."""
 
+import base64
 import ssl
 from collections.abc import Container
 from dataclasses import dataclass, field
@@ -16,8 +17,10 @@ TIMEOUT = aiohttp.ClientTimeout(total=60, connect=10)
 @dataclass(frozen=True)
 class Endpoint:
     url: str
-    authorization: str | None = field(default=None, repr=False)  # the header's value
     authority: Path | None = None  # PEM; None: verify against the system's authorities
+    username: str | None = None
+    password: str | None = field(default=None, repr=False)
+    token: str | None = field(default=None, repr=False)  # instead of a login
 
 
 class Reply(NamedTuple):
@@ -29,9 +32,15 @@ class Reply(NamedTuple):
 class HttpClient:
     """Close it, or use it in `async with`."""
 
-    def __init__(self, name: str, endpoint: Endpoint) -> None:
+    def __init__(self, name: str, endpoint: Endpoint, token_scheme: str = "Bearer") -> None:
         self._place = f"{name} at {endpoint.url}"
         self._endpoint = endpoint
+        self._headers: dict[str, str] = {}
+        if endpoint.token:
+            self._headers["Authorization"] = f"{token_scheme} {endpoint.token}"
+        elif endpoint.username:
+            login = f"{endpoint.username}:{endpoint.password}".encode()
+            self._headers["Authorization"] = f"Basic {base64.b64encode(login).decode()}"
         self._session: aiohttp.ClientSession | None = None
 
     async def __aenter__(self) -> Self:
@@ -51,9 +60,8 @@ class HttpClient:
         """Anything but success or one of `refusals` is an outage."""
         endpoint = self._endpoint
         if self._session is None:  # it must be made inside the event loop
-            headers = {"Authorization": endpoint.authorization} if endpoint.authorization else {}
             connector = aiohttp.TCPConnector(ssl=ssl.create_default_context(cafile=endpoint.authority))
-            self._session = aiohttp.ClientSession(connector=connector, headers=headers, timeout=TIMEOUT)
+            self._session = aiohttp.ClientSession(connector=connector, headers=self._headers, timeout=TIMEOUT)
         url = endpoint.url.rstrip("/") + path
         try:
             # A redirect would turn a POST into a GET, which may succeed and store nothing.

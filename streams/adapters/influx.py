@@ -44,7 +44,7 @@ class InfluxSink(HttpClient):
     """Writing a message twice stores it once."""
 
     def __init__(self, settings: InfluxSettings) -> None:
-        super().__init__("InfluxDB", settings.endpoint)
+        super().__init__("InfluxDB", settings.endpoint, token_scheme="Token")
         self._database = settings.database
         self.set_aside = 0
 

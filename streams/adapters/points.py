@@ -90,7 +90,7 @@ def refusal_line(message: bytes, reason: str, now_ms: int) -> bytes:
 
 
 def _diagnosis_line(diagnosis: _Diagnosis) -> bytes:
-    quality = diagnosis.quality
+    quality, time_ms = diagnosis.quality, to_epoch_ms(diagnosis.time)
     numbers = [b",confidence=", diagnosis.confidence, _by_name(b",value_", diagnosis.values)]
     fired = b""
     if wfa := diagnosis.wfa:
@@ -108,11 +108,12 @@ def _diagnosis_line(diagnosis: _Diagnosis) -> bytes:
     if baseline := diagnosis.baseline:
         numbers += b",score=", baseline.score, _by_name(b",expected_", baseline.expected)
     return (
-        b'%b id=%b,status="%b",level=%di,label=%b,sensors=%b,count=%di,model=%b,'
+        b'%b id=%b,time_ms=%di,status="%b",level=%di,label=%b,sensors=%b,count=%di,model=%b,'
         b"window=%b,filled=%di,duplicates=%di,missing=%b,load_known=%b%b%b %d000000"
     ) % (
         _series(b"diagnosis", diagnosis.stack, diagnosis.replay),
         _text(diagnosis.id),
+        time_ms,  # a query with several selectors cannot return the point's own time
         diagnosis.status.encode(),
         LEVELS[diagnosis.status],
         _text(diagnosis.label or ""),  # a field left out would keep its old value
@@ -126,7 +127,7 @@ def _diagnosis_line(diagnosis: _Diagnosis) -> bytes:
         _text(quality.load_known),
         fired,
         _without_nulls(b"".join(numbers)),
-        to_epoch_ms(diagnosis.time),
+        time_ms,
     )
 
 

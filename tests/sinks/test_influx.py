@@ -19,6 +19,7 @@ async def test_a_diagnosis_comes_back_whole_from_a_database_made_on_demand(sink)
     [row] = await sink.query("SELECT * FROM diagnosis")
     expected = {
         "time": AN_HOUR_AGO_MS,
+        "time_ms": AN_HOUR_AGO_MS,
         "stack": "bus-1",
         "id": sent.id,
         "status": "fault",
