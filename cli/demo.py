@@ -19,9 +19,9 @@ from ..web.fleet import FleetView
 from ..web.page import page_app
 from ..web.server import USUAL_PORT, address, listen, serving
 from .log_options import log_options
+from .message_line import message_line
 from .options import model_option
 from .terminal import progress, remarks
-from .watch import _line as message_line
 
 FLEET_SPEED = 5
 REPLAY_S = 30
