@@ -26,11 +26,15 @@ class Parameters(NamedTuple):
 
     load_range: Floats  # (2,) the lowest and highest load in training
     lag_range: Floats  # (2, LAGS) what counts as a trained load, and as a trained history of it
+    longest_stop: Floats  # (1,) the share of a window that may have been off
     knots: Floats  # (KNOTS,)
+    usual_terms: Floats  # (TERMS,) their mean in training
+    unseen: Floats  # (TERMS, TERMS) takes terms to the part of them that training has not pinned down
     level: Floats  # (S,) NaN for a sensor that training never saw
     slopes: Floats  # (TERMS, S)
     tolerance_squared: Floats  # (S,) at rest
     widening: Floats  # (UNREST_TERMS, S) what each kind of unrest adds to that
+    swing_squared: Floats  # (S,) how far the load moves it, which each unit of unseen terms adds
     doubt_squared: Floats  # (S,) and what is added until a new stack has shown where it stands
     offset_limit: Floats  # (S,) how far a stack may stand from the fleet
     drift_step: Floats  # (S,) the most drift that is followed in a block
@@ -53,7 +57,10 @@ class Baseline:
         shapes = {
             "load_range": (2,),
             "lag_range": (2, LAGS),
+            "longest_stop": (1,),
             "knots": (KNOTS,),
+            "usual_terms": (TERMS,),
+            "unseen": (TERMS, TERMS),
             "slopes": (TERMS, sensors),
             "widening": (UNREST_TERMS, sensors),
         }
@@ -125,7 +132,9 @@ class Baseline:
         standing = offsets + gain * residual
         offsets = np.clip(standing, -fitted.offset_limit, fitted.offset_limit)
         step = np.clip((1 - gain) * residual / 2, -fitted.drift_step, fitted.drift_step)
-        drift = np.clip(drift + step + (standing - offsets), -fitted.drift_limit, fitted.drift_limit)
+        # A stack may come to stand wherever a new one could, and a little further.
+        limit = fitted.offset_limit + fitted.drift_limit
+        drift = np.clip(standing + drift + step, -limit, limit) - offsets
         blocks = np.minimum(blocks + teaches, LEARNING_BLOCKS)
         return np.hstack([offsets, drift, learnt + gain * (1 - learnt), blocks], dtype=np.float32)
 
@@ -133,7 +142,8 @@ class Baseline:
         fitted = self.parameters
         offsets, _, learnt, _ = self._split(memory)
         history = self._reader.read(windows, (self._low + self._high) / 2)
-        expected = history.terms(fitted.knots).transpose(0, 2, 1) @ fitted.slopes
+        terms = history.terms(fitted.knots).transpose(0, 2, 1)
+        expected = terms @ fitted.slopes
         expected += (fitted.level + offsets)[:, None]
         if history.missing is not None:
             expected[history.missing[:, :, None] & self._follows_load] = np.nan
@@ -141,6 +151,8 @@ class Baseline:
         if self._reader.column is not None:
             residuals[:, :, self._reader.column] *= 0
         widening = history.unrest(self._low, self._high)[:, None] @ fitted.widening
+        unseen = (self._sum(terms) / self._reader.tail - fitted.usual_terms)[:, None] @ fitted.unseen
+        widening += unseen @ unseen.transpose(0, 2, 1) * fitted.swing_squared
         return _Comparison(
             expected[:, -1],
             residuals,
@@ -152,7 +164,9 @@ class Baseline:
     def _is_known(self, history: LoadHistory) -> Bools:
         low, high = self.parameters.lag_range
         lags = history.lags[:, :, -1]
-        return ((lags >= low) & (lags <= high)).all(axis=1)
+        return ((lags >= low) & (lags <= high)).all(axis=1) & (
+            history.stopped <= self.parameters.longest_stop
+        )
 
     def _sum(self, tails: Floats) -> Floats:
         """(n, tail, S) to (n, S). A stacked product is quick, and the same in any batch."""

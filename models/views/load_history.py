@@ -10,9 +10,10 @@ from ..profile import Profile
 TAIL = 10  # the newest samples of a window, over which residuals are averaged
 TIME_CONSTANTS = (2, 6, 20, 60, 180)  # of the lags, in samples
 LAGS = 1 + len(TIME_CONSTANTS)  # the first is the load itself
-KNOTS = 5
+KNOTS = 6
 TERMS = (KNOTS + 1) * LAGS
-UNREST_TERMS = LAGS + 2
+UNREST_TERMS = LAGS + 3
+NEAR_IDLE = 3  # one of them
 
 
 class LoadHistory(NamedTuple):
@@ -32,12 +33,12 @@ class LoadHistory(NamedTuple):
         """(n, UNREST_TERMS) what makes predictions less sure: a low or high load, its moves, a start."""
         unrest = np.empty((len(self.lags), UNREST_TERMS), np.float32)
         unrest[:, 0] = self.stopped
-        unrest[:, 1] = high - self.lags[:, 0, -1]
-        unrest[:, 2] = self.lags[:, 0, -1] - low
-        # Against the tail's oldest sample too, as a step stays in the average for that long.
+        unrest[:, 1] = share = (self.lags[:, 0, -1] - low) / (high - low)
+        unrest[:, 2] = light = 1 - share
+        unrest[:, NEAR_IDLE] = np.square(light * light * light)
+        # At the tail's start and middle too, as a step stays in the average for that long.
         moves = np.abs(self.lags[:, 1:] - self.lags[:, :1])
-        unrest[:, 3:] = moves[..., 0] + moves[..., moves.shape[2] // 2] + moves[..., -1]
-        unrest[:, 1:] /= high - low
+        unrest[:, 4:] = (moves[..., 0] + moves[..., moves.shape[2] // 2] + moves[..., -1]) / (high - low)
         return unrest * unrest
 
 
