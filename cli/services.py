@@ -35,7 +35,7 @@ def services(data_dir: Path, kafka_port: int, influx_port: int, namespace: str) 
     Example: pemwatch services --data-dir ./data
     """
     topics = Topics(namespace)
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    signal.signal(signal.SIGTERM, lambda _number, _frame: sys.exit(0))
     remarks.print(f"Starting InfluxDB and Kafka, with their data in {data_dir} ...")
     with (
         InfluxDB(data_dir / "influxdb", influx_port) as influx,

@@ -23,10 +23,11 @@ from ..web.server import USUAL_PORT, address, listen, serving
 from .alertmanager_options import alertmanager_options
 from .influx_options import influx_options
 from .kafka_options import kafka_options
+from .main import INTERRUPTED
 from .options import every_option, model_option
 
 PAGE_HISTORY_BYTES = 8 << 20
-STOP_WITHIN_S = 8.5
+STOP_WITHIN_S = 8
 
 
 @click.command()
@@ -95,7 +96,7 @@ async def _serve(running: Worker, app: web.Application, listener: socket.socket)
         received.append(number)
         stop.set()
         # Clients may wait for a dead server for ever. Leaving without them is as safe as a crash.
-        deadline = threading.Timer(STOP_WITHIN_S, os._exit, [0])
+        deadline = threading.Timer(STOP_WITHIN_S, os._exit, [INTERRUPTED if number == signal.SIGINT else 0])
         deadline.daemon = True
         deadline.start()
 

@@ -13,6 +13,7 @@ from .services import HOST, Server, find_program, free_port
 
 VERSION = "4.4.0"
 CLUSTER_ID = "cGVtd2F0Y2gtbG9jYWwtMQ"
+PROTOCOLS = "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_SSL:SASL_SSL"
 POM = f"""<project><modelVersion>4.0.0</modelVersion>
 <groupId>pemwatch</groupId><artifactId>kafka</artifactId><version>1</version><dependencies>
 <dependency><groupId>org.apache.kafka</groupId><artifactId>kafka_2.13</artifactId><version>{VERSION}</version>
@@ -46,7 +47,7 @@ class Kafka(Server):
         properties = self._write("server.properties", self._properties())
         if not (self.folder / "data" / "meta.properties").exists():
             tool = ["kafka.tools.StorageTool", "format", "-t", CLUSTER_ID, "-c", properties]
-            _run([*java, *tool, *self.format_options], "Kafka could not format its folder; it needs Java 17")
+            _run([*java, *tool, *self.format_options], "Kafka (which needs Java 17) could not start")
         return [*java, "kafka.Kafka", properties]
 
     def probe(self) -> None:
@@ -61,6 +62,7 @@ class Kafka(Server):
             "node.id": 1,
             "controller.quorum.voters": f"1@{controller}",
             "controller.listener.names": "CONTROLLER",
+            "listener.security.protocol.map": PROTOCOLS,
             "listeners": f"PLAINTEXT://{self.address}",
             "log.dirs": self.folder / "data",
             "auto.create.topics.enable": "false",

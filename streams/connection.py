@@ -5,11 +5,10 @@ import ssl
 from collections.abc import AsyncGenerator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
-from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, conn
 from aiokafka.admin import AIOKafkaAdminClient
-from aiokafka.conn import collect_hosts, create_conn
 from aiokafka.errors import AuthenticationFailedError, KafkaError, UnsupportedSaslMechanismError, for_code
 from aiokafka.protocol.metadata import MetadataRequest
 
@@ -56,12 +55,12 @@ class KafkaSettings:
     async def check(self) -> None:
         """Raise with the cause unless a broker answers; the clients' own errors leave the cause out."""
         try:
-            addresses = collect_hosts(self.broker)
+            addresses = cast("list[tuple[str, int, int]]", conn.collect_hosts(self.broker))
         except ValueError as error:
             raise PemwatchError(f"{self.broker!r} is not a broker's address: write HOST:PORT") from error
         for host, port, _ in addresses:
             try:
-                link = await create_conn(
+                link = await conn.create_conn(
                     host, port, request_timeout_ms=CONNECT_TIMEOUT_MS, **self._security()
                 )
                 try:

@@ -1,5 +1,6 @@
 """The jobs that carry outputs from their topics to a sink. In an outage the topics are the buffer."""
 
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,6 +12,7 @@ from .errors import Outage
 from .jobs import Cursors, Job, KeyedRecord, TryAgain
 from .sink import Sink
 
+WELL_AFTER_S = 60  # with nothing to deliver, a sink shows that it is back only by not failing
 log = structlog.get_logger()
 
 
@@ -19,6 +21,7 @@ class Delivering(Job):
         self.name = name
         self.down = False
         self._sink = sink
+        self._failed_at = 0.0
         self._cursors: Cursors = {}
 
     async def take_over(self, cursors: Cursors) -> None:
@@ -30,9 +33,9 @@ class Delivering(Job):
         except Outage as outage:
             if not self.down:
                 log.warning("sink is down; its messages wait in Kafka", sink=self.name, reason=str(outage))
-            self.down = True
+            self.down, self._failed_at = True, time.monotonic()
             raise TryAgain from outage
-        if self.down and records:
+        if self.down and (records or time.monotonic() - self._failed_at > WELL_AFTER_S):
             log.info("sink is back", sink=self.name)
             self.down = False
         for cursor in self._cursors.values():

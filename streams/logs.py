@@ -6,6 +6,7 @@ import time
 
 import structlog
 
+OURS = "pemwatch"
 REPEAT_AFTER_S = 30
 
 
@@ -20,7 +21,7 @@ class _Quiet(logging.Filter):
         if record.levelno < logging.WARNING:
             return True
         # Ours differ by their fields, the libraries' by where they come from.
-        kind = (record.pathname, record.lineno, repr(record.msg) if isinstance(record.msg, dict) else "")
+        kind = (record.pathname, record.lineno, record.getMessage() if record.name.startswith(OURS) else "")
         now = time.monotonic()
         self._last_s = {seen: at for seen, at in self._last_s.items() if now - at < REPEAT_AFTER_S}
         return self._last_s.setdefault(kind, now) == now
@@ -51,4 +52,4 @@ def configure_logs() -> None:
         )
     )
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
-    logging.getLogger("pemwatch").setLevel(logging.INFO)
+    logging.getLogger(OURS).setLevel(logging.INFO)

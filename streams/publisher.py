@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Self
 from zlib import crc32
 
@@ -12,7 +12,7 @@ from ..models.monitor.messages import Message
 from .connection import KafkaSettings
 
 Headers = Sequence[tuple[str, bytes]]
-encode = msgspec.json.Encoder().encode
+encode_into = msgspec.json.Encoder().encode_into
 
 
 class Publisher:
@@ -43,16 +43,16 @@ class Publisher:
         if not messages:
             return
         partitions = await self.partitions(topic)
-        records: defaultdict[int, list[tuple[bytes, bytes]]] = defaultdict(list)
+        shares: defaultdict[int, list[tuple[bytes, Message]]] = defaultdict(list)
         for message in messages:
             key = (message.stack or "").encode()
-            records[crc32(key) % partitions].append((key, encode(message)))
-        await self.send(topic, records.items())
+            shares[crc32(key) % partitions].append((key, message))
+        await self.send(topic, [(partition, _encoded(share)) for partition, share in shares.items()])
 
     async def send(
         self,
         topic: str,
-        records: Iterable[tuple[int, Iterable[tuple[bytes, bytes | None]]]],
+        records: Iterable[tuple[int, Iterable[tuple[bytes, bytes | bytearray | None]]]],
         headers: Headers = (),
     ) -> list[int]:
         """Send each partition's keys and values. Returns the first offset of each batch."""
@@ -65,3 +65,11 @@ class Publisher:
                     batch = self._producer.create_batch()
             deliveries.append(await self._producer.send_batch(batch, topic, partition=partition))
         return [receipt.offset for receipt in await asyncio.gather(*deliveries)]
+
+
+def _encoded(share: list[tuple[bytes, Message]]) -> Iterator[tuple[bytes, bytearray]]:
+    """One buffer serves them all, since a batch copies what it is given."""
+    buffer = bytearray()
+    for key, message in share:
+        encode_into(message, buffer)
+        yield key, buffer

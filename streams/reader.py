@@ -28,6 +28,7 @@ class Pace:
     batch_bytes: int = 512 << 10  # bounds memory, and how long the other jobs wait for the event loop
     session_s: int = 8  # a killed worker's partitions move after this and one heartbeat
     heartbeat_s: int = 2
+    rest_s: float = 0  # once caught up, so that the next batch is worth its overhead
     idle_s: int = 2  # the longest wait for a batch
 
 
@@ -87,6 +88,8 @@ class Reader:
         while True:
             if self.give_way():
                 await asyncio.sleep(GIVE_WAY_S)
+            elif self._pace.rest_s and not self.lag:
+                await asyncio.sleep(self._pace.rest_s)
             try:
                 await self._step(dispatch)
                 pause_s = FIRST_PAUSE_S
@@ -148,12 +151,17 @@ class Reader:
                 cursor.next, cursor.caught_up_ms = cursor.safe, 0
                 self.consumer.seek(partition, cursor.safe)
             raise
+        except BaseException:
+            self.cursors = None  # the job's state is ahead of its outputs, and must not be saved
+            raise
 
     async def _take_over(self) -> None:
         partitions = cast(list[TopicPartition], sorted(self.consumer.assignment()))
         committed = await asyncio.gather(*map(self.consumer.committed, partitions))
-        firsts = await self.consumer.beginning_offsets(partitions) if partitions else {}
-        ends = await self.consumer.end_offsets(partitions) if partitions else {}
+        firsts: dict[TopicPartition, int] = (
+            await self.consumer.beginning_offsets(partitions) if partitions else {}
+        )
+        ends: dict[TopicPartition, int] = await self.consumer.end_offsets(partitions) if partitions else {}
         cursors: Cursors = {}
         for partition, wanted in zip(partitions, committed, strict=True):
             start = min(max(wanted or 0, firsts[partition]), ends[partition])

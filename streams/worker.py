@@ -7,6 +7,7 @@ import asyncio
 import time
 from collections.abc import Coroutine
 from contextlib import AsyncExitStack, suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -33,7 +34,8 @@ from .topics import Topics
 
 LIVE_PACE = Pace()
 BACKGROUND_PACE = Pace(batch_bytes=256 << 10, session_s=10, heartbeat_s=3, idle_s=3)
-SAVE_WITHIN_S, LEAVE_WITHIN_S = 6, 2
+INFLUX_PACE = replace(BACKGROUND_PACE, batch_bytes=1 << 20, rest_s=0.25)
+SAVE_WITHIN_S, LEAVE_WITHIN_S = 6, 1
 LIVE_FIRST_ABOVE = 100  # messages of lag
 RETRY_S = 1
 
@@ -66,10 +68,10 @@ class Worker:
         replay.give_way = lambda: self._live.lag > LIVE_FIRST_ABOVE
         if influx:
             sources = [name for t in (topics, topics.replay) for name in (t.diagnoses, t.alerts, t.rejected)]
-            self._add_sink(Delivering("influx", influx), sources)
+            self._add_sink(Delivering("influx", influx), sources, INFLUX_PACE)
             self.metrics.set_aside.set_function(lambda: influx.set_aside)
         if alertmanager:
-            self._add_sink(Notifying(alertmanager, kafka), [topics.alerts])
+            self._add_sink(Notifying(alertmanager, kafka), [topics.alerts], BACKGROUND_PACE)
 
     def why_not_ready(self) -> str | None:
         if self._live.cursors is None:
@@ -156,8 +158,8 @@ class Worker:
         self._readers.append(Reader(self._kafka, group, sources, job, pace, self._report_loss))
         return self._readers[-1]
 
-    def _add_sink(self, job: Delivering, sources: list[str]) -> None:
-        reader = self._add(self._topics.group(job.name), sources, job, BACKGROUND_PACE)
+    def _add_sink(self, job: Delivering, sources: list[str], pace: Pace) -> None:
+        reader = self._add(self._topics.group(job.name), sources, job, pace)
         self.metrics.sink_backlog.labels(job.name).set_function(lambda: reader.lag)
         self.metrics.sink_up.labels(job.name).set_function(lambda: not job.down)
 

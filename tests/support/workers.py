@@ -66,6 +66,7 @@ class WorkerProcess:
 
     def stop(self):
         """Send SIGTERM, and hold it to its ten seconds."""
+        wait_for(lambda: self.get("/healthz")[0])
         self.process.terminate()
         assert self.process.wait(10) == 0, self.log.read_text()
 
