@@ -28,7 +28,7 @@ _TIME_NAME = re.compile(
 _DATE = re.compile(
     r"\d{1,4}([-/.])\d\d?\1\d{2,4}|\d\d?[ -][a-z]{3,9}[ -]\d\d|[a-z]{3,9} \d\d?,? \d{4}|\d{8}T", re.I
 )
-_TIME_OF_DAY = re.compile(r"\d+:\d\d(:\d\d([.,]\d+)?)?( ?[AP]M)?", re.I)
+_TIME_OF_DAY = re.compile(r"(\d+ days? )?\d+:\d\d(:\d\d([.,]\d+)?)?( ?[AP]M)?", re.I)
 
 
 @dataclass(frozen=True)
@@ -50,8 +50,9 @@ def find_clock(
     examples = {i: example(sample[i]) for i in candidates}
     named = [i for i in candidates if options.time_column or _is_time_name(columns[i])]
     ordered = [i for i in dict.fromkeys([*named, *candidates]) if examples[i] is not None]
-    dates = [i for i in ordered if _DATE.match(to_text(examples[i])) or (options.time_format and i in named)]
+    formatted = named if options.time_format else []
     days = [i for i in ordered if _is_time_of_day(examples[i])]
+    dates = [i for i in ordered if i not in days and (i in formatted or _DATE.match(to_text(examples[i])))]
     timed = [i for i in dates if re.search(r"\d[:T]\d", to_text(examples[i])) and spread[i].nunique() > 1]
 
     def parser_of(i: int) -> Parser:
@@ -72,15 +73,14 @@ def find_clock(
         return Clock([dates[0], days[0]], lambda frame: parse(joined(frame)))
     if timed:
         return single(timed[0], parser_of(timed[0]))
-    if days and days[0] not in dates:
+    if days:
         return single(days[0], _TimeOfDay())
     for i in (i for i in ordered if i not in dates):
         numbers = to_numbers(sample[i], decimal)[0]
         numbers = numbers[np.isfinite(numbers)]
-        unnamed_first = i == 0 and not any(column.title for column in columns)
-        if len(numbers) and (
-            i in named or ((unnamed_first or key(columns[i].title) == "t") and _ticks(numbers))
-        ):
+        bare_first = i == 0 and not any(column.title for column in columns)
+        may_be_time = bare_first or key(columns[i].title) == "t" or unit_name(columns[i].unit) in MILLISECONDS
+        if len(numbers) and (i in named or (may_be_time and _ticks(numbers))):
             scale, start = _scale(columns[i], numbers, options, period_ms)
             return single(i, lambda cells: to_numbers(cells, decimal)[0] * scale + start)  # noqa: B023
     if dates := [i for i in dates if i in named]:
@@ -90,6 +90,12 @@ def find_clock(
             f"{to_text(examples[unread[0]])!r} in column {columns[unread[0]].title!r} is not a known kind of "
             "time: pass --time-format, or --time-column none"
         )
+    if period_ms and not options.period_s:
+        for i in (i for i in ordered if _ticks(to_numbers(sample[i].head(1000), decimal)[0])):
+            name = columns[i].title or i + 1
+            options.remark(
+                f"took its rows as a period apart; if column {name!r} is the time, pass --time-column"
+            )
     return None
 
 

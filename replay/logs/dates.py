@@ -25,9 +25,11 @@ _ENDINGS = [
     *(f"{gap}{time}" for gap in (" ", ", ", "T") for time in _TIMES),
     " %H:%M:%S%z",
     " %H:%M:%S %z",
+    " %H:%M:%S UTC",
+    " %H:%M:%S.%f UTC",
     "",
 ]
-_ZONED = re.compile(r":\d\d(\.\d+)? ?(Z|[+-]\d\d(:?\d\d)?)$")
+_ZONED = re.compile(r":\d\d(\.\d+)? ?(Z|UTC|[+-]\d\d(:?\d\d)?)$")
 
 Parser = Callable[[pd.Series], Floats]  # (n,) cells to (n,) milliseconds, NaN where there is no date
 
@@ -46,7 +48,7 @@ def date_parser(cells: pd.Series, options: LogOptions) -> Parser:
     dates = [*by_order[options.date_order], *_NAMED, *_YEAR_FIRST]
     # A fraction or a time of midnight may be left out of some rows, so the other endings follow.
     fitting = [
-        [date + ending, *(date + other for other in _ENDINGS[: len(_TIMES)] if other != ending), date]
+        [date + ending, *(date + other for other in _ENDINGS if other != ending)]
         for date in dates
         if _fits(usual, date, as_start=True)
         for ending in _ENDINGS

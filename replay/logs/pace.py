@@ -70,7 +70,9 @@ class Pace:
             )
         if first and ratio > SLOWER:
             self._remark(pace)
-        repeats = len(rows) / len(np.unique(rows.times))  # as in a 10 Hz log with times in whole seconds
+        repeats = len(rows) / (
+            1 + np.count_nonzero(np.diff(rows.times))
+        )  # as in a 10 Hz log with times in whole seconds
         self._averaging = ratio < FASTER or (ratio < SLOWER and repeats > 1.5)
         if self._averaging:
             self._remark(f"averaged its rows down to one every {self._profile.period_s:g} s")

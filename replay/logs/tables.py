@@ -12,7 +12,7 @@ from collections.abc import Callable, Collection, Generator, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, Any
 
 import charset_normalizer
 import msgspec
@@ -110,7 +110,7 @@ def _delimiter(lines: list[str]) -> str:
 
 def _regrouped(lines: list[str]) -> Iterator[str]:
     """The lines of a whitespace table, with quotes round names such as "air flow (l/min)"."""
-    width = statistics.mode(len(line.split()) for line in reversed(lines) if line.strip())
+    width = statistics.mode([len(line.split()) for line in reversed(lines) if line.strip()] or [0])
     for line in map(str.strip, lines):
         cells = line.split()
         if '"' not in line and not re.match(r"[-+.\d]", line):
@@ -225,16 +225,22 @@ def _json_lines(file: IO[bytes], share: Callable[[], float]) -> Table:
     """Flat objects, or reading messages as they are on the topic."""
     decoder = msgspec.json.Decoder(dict[str, Any] | list[dict[str, Any]])
 
+    numbers = itertools.count(1)
+
     def decode(line: str) -> list[dict[str, Any]]:
+        number = next(numbers)
         try:
-            found = decoder.decode(line)
+            found = decoder.decode(line) if line.strip() else []
         except msgspec.DecodeError:  # which Python's NaN gives, too
-            found = cast(dict[str, Any], json.loads(line))
+            try:
+                found = dict[str, Any](json.loads(line))
+            except (ValueError, TypeError):
+                raise PemwatchError(f"line {number} is not a JSON object: give one a line") from None
         return [found] if isinstance(found, dict) else found
 
     def read() -> list[dict[str, Any]]:
-        with _reading("JSON Lines, one object a line"):
-            rows = [row for line in text.readlines(JSON_CHUNK_BYTES) if line.strip() for row in decode(line)]
+        with _reading("JSON Lines"):
+            rows = [row for line in text.readlines(JSON_CHUNK_BYTES) for row in decode(line)]
             for row in rows:
                 row.update(row.pop("values", ()))
             return [row for row in rows if "command" not in row]

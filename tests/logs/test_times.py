@@ -26,6 +26,7 @@ def timed(folder, **columns):
         "%Y-%m-%dT%H:%M:%SZ",
         "%Y-%m-%d %H:%M:%S.%f",
         "%Y%m%dT%H%M%S",
+        "%Y-%m-%d %H:%M:%S UTC",
         "%Y/%m/%d %H:%M:%S",
         "%d/%m/%Y %H:%M:%S",
         "%m/%d/%Y %I:%M:%S %p",
@@ -72,6 +73,8 @@ def test_a_workbook_may_have_the_date_and_the_time_of_day_apart(tmp_path):
         {"elapsed_min": SECONDS / 60},
         {"time": SECONDS * 1000},
         {"hours": SECONDS / 3600},
+        {"Running for (min)": SECONDS / 60},
+        {"elapsed": pd.to_timedelta(SECONDS, unit="s")},
         {"time": SECONDS / 3600},
     ],
     ids=lambda columns: next(iter(columns)),
@@ -84,6 +87,13 @@ def test_elapsed_time_is_read_in_its_unit(tmp_path, columns):
 def test_times_of_day_carry_on_past_midnight(tmp_path, pattern):
     recording = read(timed(tmp_path, time=DATES.dt.strftime(pattern)))
     assert_clean(recording, UNDATED_START_MS + START_MS % 86_400_000 + SECONDS * 1000)
+
+
+def test_a_column_that_might_be_the_time_is_pointed_out(tmp_path):
+    said, path = [], timed(tmp_path, tick=SECONDS / 10)
+    assert len(read(path, remark=said.append)) == ROWS
+    assert "if column 'tick' is the time, pass --time-column" in said[0]
+    assert len(read(path, time_column="tick")) == ROWS / 10
 
 
 def test_times_of_day_carry_on_after_a_night_off(tmp_path):
