@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import get_args
 
 import click
+import torch
 
 from pemwatch.cli.log_options import log_options
 from pemwatch.models import PemwatchError, Profile
@@ -20,6 +21,7 @@ from .table import EXPERIMENTS
 @click.option("--seeds", type=click.IntRange(1, 100), help="[default: the experiment's own, 3 or more]")
 @click.option("--data", multiple=True, type=click.Path(path_type=Path), help="Labelled logs to use.")
 @click.option("--profile", help="Of those logs.  [default: the experiment's plant]")
+@click.option("--public", envvar="PEMWATCH_DATA", type=click.Path(path_type=Path), help="Public data sets.")
 @click.option("--output", default="build/papers", show_default=True, type=click.Path(path_type=Path))
 @log_options
 def main(
@@ -28,6 +30,7 @@ def main(
     seeds: int | None,
     data: tuple[Path, ...],
     profile: str | None,
+    public: Path | None,
     output: Path,
     log_options: LogOptions,
 ) -> None:
@@ -35,11 +38,12 @@ def main(
     if not names:
         for experiment in EXPERIMENTS.values():
             click.echo(f"{experiment.name:20}{experiment.repeats}")
+    torch.set_num_threads(1)  # so that timings compare
     try:
         for experiment in map(EXPERIMENTS.__getitem__, names):
             plant = Profile.read(profile or experiment.plant)
             logs = read_whole(data, plant, log_options) if data else None
-            click.echo(run(experiment, output, budget, seeds, plant, logs) + "\n")
+            click.echo(run(experiment, output, budget, seeds, plant, logs, public) + "\n")
     except PemwatchError as error:
         raise click.ClickException(str(error)) from error
 

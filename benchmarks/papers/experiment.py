@@ -2,20 +2,22 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Literal, TypeVar
 
 from pemwatch.models import PemwatchError, Profile, Recording
 from pemwatch.models.training.scores import Scores
 from pemwatch.models.training.splits import Split, split_by_stack
-from pemwatch.replay.simulator import simulate
+from pemwatch.replay.simulator import simulate, training_set
 
 Budget = Literal["small", "quick", "full"]  # a check that it runs; minutes; the product's own settings
 Results = dict[str, dict[str, float]]  # row, then column
 Value = TypeVar("Value")
 
 VALIDATION_SEEDS, TEST_SEEDS = 100, 1000  # added to the trial's seed
+
+_training_set = lru_cache(maxsize=3)(training_set)  # the experiments of one command share them
 
 
 @dataclass(frozen=True)
@@ -27,13 +29,18 @@ class Trial:
     budget: Budget
     folder: Path  # for figures and other files
     logs: list[Recording] | None = None  # the user's own, in place of the simulator
+    public: Path | None = None  # the folder of public data sets
 
     def by_budget(self, small: Value, quick: Value, full: Value) -> Value:
         return {"small": small, "quick": quick, "full": full}[self.budget]
 
     @cached_property
     def train(self) -> list[Recording]:
-        return self._rest.train if self.logs else self._simulated(self.by_budget(18, 600, 600), 0)
+        if self.logs:
+            return self._rest.train
+        return (
+            self._simulated(18, 0) if self.budget == "small" else _training_set(self.profile.name, self.seed)
+        )
 
     @cached_property
     def validation(self) -> list[Recording]:

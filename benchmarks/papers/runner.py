@@ -20,6 +20,7 @@ def run(
     seeds: int | None = None,
     profile: Profile | None = None,
     logs: list[Recording] | None = None,
+    public: Path | None = None,
 ) -> str:
     """Return a Markdown table, and leave it in `folder` beside every seed's figures and a plot."""
     folder.mkdir(parents=True, exist_ok=True)
@@ -27,7 +28,7 @@ def run(
     results: list[Results] = []
     not_testable: set[str] = set()
     for seed in range(seeds or experiment.seeds):
-        trial = Trial(profile, seed, budget, folder, logs)
+        trial = Trial(profile, seed, budget, folder, logs, public)
         results.append(experiment.run(trial))
         not_testable.update(trial.not_testable)
     samples = by_cell(results)

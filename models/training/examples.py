@@ -16,6 +16,7 @@ from .scores import true_states
 # Cycles a sample. The band between them is left out, so that the periodic noise test meets new periods.
 RIPPLE_BANDS = np.array([[0.02, 0.045], [0.16, 0.3]])
 HEALTHY_WINDOWS = 2000
+MISSING_SHARE = 0.1  # of the sensors, in a window that lacks some
 RIDGE = 1e-3  # keeps the covariance of twin and constant sensors invertible
 
 
@@ -76,14 +77,15 @@ class Examples:
         rippling += sizes.ripple * self._ranges * self._ripples(len(rippling), sensors, random)
         steps += sizes.offset * self._ranges * (2 * uniform(count, 1, sensors)).clip(-1, 1)
         lacking = random.random(count) < sizes.dropped
-        steps[lacking] = self.steps.implied(steps[lacking], random.random(sensors) < 0.1)
+        missing = np.less(random.random(sensors), MISSING_SHARE)
+        steps[lacking] = self.steps.implied(steps[lacking], missing)
         return steps
 
     def _ripples(self, count: int, sources: int, random: np.random.Generator) -> Floats:
         """(count, T, sources) step means of sine waves up to 1 high, each with its own period and phase."""
         edges, shape = self.steps.edges.astype(np.float32)[:, None], (count, 1, sources)
         low, high = RIPPLE_BANDS.T[:, random.integers(len(RIPPLE_BANDS), size=shape)]
-        speed = (2 * np.pi * random.uniform(low, high)).astype(np.float32)
+        speed = np.array(2 * np.pi * (low + (high - low) * random.random(shape)), np.float32)
         phase, height = random.random((2, *shape), np.float32)
         integrals = np.sin(speed * edges + 2 * np.pi * phase) * (height / (2 * np.sin(speed / 2)))
         return np.diff(integrals, axis=1) / np.diff(edges, axis=0)
@@ -97,7 +99,7 @@ def _healthy_steps(values: Floats, edges: Ints) -> Steps:
     departures = np.where(known, values - center, 0)
     deviation = np.sqrt((departures**2).sum(axis=0) / counts)
     constant = deviation <= 1e-6 * np.abs(center)
-    scale = np.where(constant, np.maximum(0.01 * np.abs(center), 1), deviation)
-    scaled = departures / scale
-    covariance = scaled.T @ scaled / len(values) + np.diag(np.where(constant, 1, RIDGE))
+    scale: Floats = np.where(constant, np.maximum(0.01 * np.abs(center), 1), deviation)
+    scaled: Floats = departures / scale
+    covariance: Floats = scaled.T @ scaled / len(values) + np.diag(np.where(constant, 1, RIDGE))
     return Steps(edges, center, scale, covariance)

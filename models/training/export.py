@@ -59,11 +59,11 @@ def _convolution(graph: Graph, weights: Weights, inputs: str, count: int, epsilo
     """(T, n, C) to (T / 2, n, F), with the batch norm folded in, and its bias added after the pooling."""
     gain = weights["convolution.norm.weight"] / np.sqrt(weights["convolution.norm.running_var"] + epsilon)
     bias = weights["convolution.norm.bias"] - gain * weights["convolution.norm.running_mean"]
-    taps = weights["convolution.kernel.weight"].T * gain
+    taps = weights["convolution.kernel.weight"].T.reshape(-1, len(gain)) * gain
     padded = graph("Pad", inputs, [1, 0, 0, 1, 0, 0])
     phases = [graph("Gather", padded, np.arange(0, count, POOL) + shift) for shift in range(POOL + 2)]
     spans = [graph("Concat", *phases[first : first + 3], axis=2) for first in range(POOL)]
-    pooled = graph("Max", *(graph("MatMul", span, np.vstack(taps)) for span in spans))
+    pooled = graph("Max", *(graph("MatMul", span, taps) for span in spans))
     return graph("Relu", graph("Add", pooled, bias))
 
 
@@ -124,5 +124,5 @@ def _attention(graph: Graph, weights: Weights, gated: str, heads: int, count: in
 
 def _overlap(edges: Ints) -> Floats:
     """(T, 30) how many samples each step has in common with each of the answer's even bins."""
-    bins = np.linspace(edges[0], edges[-1], BINS + 1)
+    bins = np.linspace(int(edges[0]), int(edges[-1]), BINS + 1)
     return np.diff(bins.clip(edges[:-1, None], edges[1:, None]))

@@ -47,7 +47,13 @@ def fit_network(
     examples = Examples(recordings, profile, size.edges(profile.window))
     torch.manual_seed(seed)
     network = Network(examples.healthy, len(profile.states), size)
-    train(network, examples, schedule, seed, progress)
+    threads = torch.get_num_threads()
+    # The small network's layers are too small to share out, and on a busy machine waiting threads stall it.
+    torch.set_num_threads(1 if size.steps else threads)
+    try:
+        train(network, examples, schedule, seed, progress)
+    finally:
+        torch.set_num_threads(threads)
     return export(network, examples.steps, profile)
 
 

@@ -25,7 +25,8 @@ class Sampler:
         self._choices += 1
         if self._choices % CHOICES_PER_REFRESH == 0:
             self._refresh()
-        blocks = np.searchsorted(self._cumulative, self._random.random(count) * self._cumulative[-1])
+        places: Floats = self._random.random(count) * float(self._cumulative[-1])
+        blocks = np.searchsorted(self._cumulative, places)
         chosen = (blocks * self._block + self._random.integers(self._block, size=count)) % self._count
         return chosen, (1 / self._odds[blocks]).astype(np.float32)
 

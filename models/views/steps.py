@@ -51,7 +51,7 @@ class Steps:
 
     def _imputed(self, steps: Floats) -> Floats:
         """(n, T, S), in place: a sensor with a NaN becomes what the others imply on a healthy plant."""
-        missing = np.isnan(steps).any(axis=1)
+        missing = np.isnan(steps).sum(axis=1) > 0
         rows_by_pattern: dict[bytes, list[int]] = {}
         for row in np.flatnonzero(missing.any(axis=1)).tolist():
             rows_by_pattern.setdefault(missing[row].tobytes(), []).append(row)
@@ -65,7 +65,7 @@ class Steps:
         count, blocks = len(self.edges) - 1, list[tuple[slice, Floats, slice]]()
         for first, last in pairwise(sorted({0, count // 5, 2 * count // 5, count})):
             edges = self.edges[first : last + 1, None]
-            samples = np.arange(edges[0, 0], edges[-1, 0])
+            samples = np.arange(int(edges[0, 0]), int(edges[-1, 0]))
             weights = ((edges[:-1] <= samples) & (samples < edges[1:])) / np.diff(edges, axis=0)
             blocks.append((slice(first, last), weights.astype(np.float32), slice(edges[0, 0], edges[-1, 0])))
         return blocks
