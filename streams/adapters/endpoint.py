@@ -1,6 +1,5 @@
 """An HTTP service that a sink writes to: its address, its credentials, and what counts as an outage."""
 
-import base64
 import ssl
 from collections.abc import Container
 from dataclasses import dataclass, field
@@ -39,8 +38,9 @@ class HttpClient:
         if endpoint.token:
             self._headers["Authorization"] = f"{token_scheme} {endpoint.token}"
         elif endpoint.username:
-            login = f"{endpoint.username}:{endpoint.password}".encode()
-            self._headers["Authorization"] = f"Basic {base64.b64encode(login).decode()}"
+            self._headers["Authorization"] = aiohttp.encode_basic_auth(
+                endpoint.username, endpoint.password or ""
+            )
         self._session: aiohttp.ClientSession | None = None
 
     async def __aenter__(self) -> Self:

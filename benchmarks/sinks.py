@@ -1,0 +1,143 @@
+"""The InfluxDB sink, every dashboard query and the MQTT bridge, at a fleet's size on real servers.
+
+python -m benchmarks.sinks influx --stacks 1000 --minutes 60
+python -m benchmarks.sinks bridge --readings 100000
+"""
+
+import asyncio
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import click
+import msgspec
+import psutil
+from paho.mqtt import publish
+
+from pemwatch.infra.grafana.board import Board
+from pemwatch.infra.grafana.provisioning import dashboards
+from pemwatch.infra.services import InfluxDB, Mosquitto
+from pemwatch.infra.services_kafka import Kafka
+from pemwatch.models import Bundle, Monitor
+from pemwatch.streams.adapters.endpoint import Endpoint
+from pemwatch.streams.adapters.influx import InfluxSettings, InfluxSink
+from pemwatch.streams.connection import KafkaSettings
+from pemwatch.streams.topics import Topics
+from tests.support.grafana import expanded
+from tests.support.workers import fleet, readings
+
+DISTINCT_STACKS = 20  # simulated and diagnosed; the others are copies under new names
+QUERY_LIMIT_S = 1
+
+
+@click.group()
+def main() -> None:
+    pass
+
+
+@main.command()
+@click.option("--stacks", default=1000)
+@click.option("--minutes", default=60)
+def influx(stacks: int, minutes: int) -> None:
+    """Store a fleet's outputs, then run each dashboard query over all of them. Fails if one takes over 1 s."""
+    bundle = Bundle.load("ec100")
+    recordings = fleet(DISTINCT_STACKS, minutes * 60)
+    outputs = sorted(Monitor(bundle, live=False).feed(*recordings), key=lambda output: output.time)
+    span_ms = int(recordings[0].times[0]), int(recordings[0].times[-1])
+
+    async def store(sink: InfluxSink, server: psutil.Process) -> None:
+        count, own_s, wall_s = 0, 0.0, 0.0
+        for first in range(0, len(outputs), DISTINCT_STACKS):
+            batch = [
+                msgspec.json.encode(msgspec.structs.replace(output, stack=f"{output.stack}.{copy}"))
+                for output in outputs[first : first + DISTINCT_STACKS]
+                for copy in range(stacks // DISTINCT_STACKS)
+            ]
+            own_s, wall_s = own_s - time.process_time(), wall_s - time.perf_counter()
+            await sink.deliver(batch)
+            own_s, wall_s, count = (
+                own_s + time.process_time(),
+                wall_s + time.perf_counter(),
+                count + len(batch),
+            )
+        assert sink.set_aside == 0
+        print(f"{count:,} messages stored, {count / wall_s:,.0f} a second")
+        print(
+            f"CPU a message: sink {own_s / count * 1e6:.1f} µs, InfluxDB {_cpu_s(server) / count * 1e6:.0f} µs"
+        )
+
+    async def slowest_query_s(sink: InfluxSink) -> float:
+        slowest_s = 0.0
+        for name, dashboard in dashboards(Board("pemwatch", bundle, 10)).items():
+            taken_s: dict[str, float] = {}
+            for title, query in expanded(dashboard, *span_ms, stack=f"{recordings[0].stack}.0").items():
+                taken_s[title] = statistics.median([await _time_s(sink, query) for _ in range(3)])
+            worst = sorted(taken_s, key=taken_s.__getitem__, reverse=True)[:3]
+            print(f"{name}: {len(taken_s)} queries in {sum(taken_s.values()):.2f} s; slowest:")
+            print("".join(f"  {taken_s[title]:.3f} s  {title}\n" for title in worst), end="")
+            slowest_s = max(slowest_s, *taken_s.values())
+        return slowest_s
+
+    async def run(server: InfluxDB) -> float:
+        async with InfluxSink(InfluxSettings(Endpoint(server.url), "pemwatch")) as sink:
+            await store(sink, psutil.Process(server.process.pid))
+            return await slowest_query_s(sink)
+
+    with tempfile.TemporaryDirectory() as folder, InfluxDB(Path(folder)) as server:
+        sys.exit(asyncio.run(run(server)) > QUERY_LIMIT_S)
+
+
+@main.command()
+@click.option("--readings", "count", default=100_000)
+def bridge(count: int) -> None:
+    """Time the bridge through a backlog of 1,000 stacks' readings, one a message."""
+    messages = [("pemwatch/readings/all", value, 1) for _, value in readings(fleet(1000, count // 1000))]
+
+    async def drain(settings: KafkaSettings, process: psutil.Process) -> None:
+        async with settings.consumer(Topics().readings) as consumer:
+            await consumer.getone()
+            start_s, start_cpu_s, partitions = (
+                time.perf_counter(),
+                _cpu_s(process),
+                list(consumer.assignment()),
+            )
+            while sum((await consumer.end_offsets(partitions)).values()) < len(messages):  # noqa: ASYNC110
+                await asyncio.sleep(0.1)
+        rate, cpu_s = len(messages) / (time.perf_counter() - start_s), _cpu_s(process) - start_cpu_s
+        print(
+            f"{len(messages):,} readings, {rate:,.0f} a second, {cpu_s / len(messages) * 1e6:.0f} µs of CPU each"
+        )
+
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Kafka(Path(folder, "kafka")) as kafka,
+        Mosquitto(Path(folder, "mosquitto")) as mosquitto,
+    ):
+        options = ["--broker", kafka.address, "--mqtt-url", f"mqtt://{mosquitto.address}"]
+        command = [sys.executable, "-m", "pemwatch.cli", "bridge", *options]
+        with subprocess.Popen(command, stderr=subprocess.PIPE) as first:  # it makes the session
+            next(line for line in first.stderr if b"bridging" in line)
+            first.terminate()
+        publish.multiple(messages, "127.0.0.1", mosquitto.port)
+        with subprocess.Popen(command, stderr=subprocess.DEVNULL) as second:
+            try:
+                asyncio.run(drain(KafkaSettings(kafka.address), psutil.Process(second.pid)))
+            finally:
+                second.terminate()
+
+
+async def _time_s(sink: InfluxSink, query: str) -> float:
+    start_s = time.perf_counter()
+    await sink.query(query)
+    return time.perf_counter() - start_s
+
+
+def _cpu_s(process: psutil.Process) -> float:
+    return sum(process.cpu_times()[:2])
+
+
+if __name__ == "__main__":
+    main()
