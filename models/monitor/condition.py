@@ -52,6 +52,7 @@ class Condition(msgspec.Struct, omit_defaults=True, gc=False):
             return "anomaly", None
         if kind == "healthy" and status == "healthy":
             return "healthy", label if held is None or self.streak >= timing.clear_after else held
-        if self.well >= timing.clear_after:
+        # A fault passes for its look-alike now and then, so its name is given up slowly.
+        if self.well >= max(timing.clear_after, timing.anomaly_after if status == "fault" else 0):
             return "healthy", label
         return status, held

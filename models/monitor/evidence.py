@@ -14,6 +14,8 @@ def explain(
     """The leading sensors' names and the evidence, for a fault or (None) an anomaly."""
     profile = bundle.profile
     sensors = answers.departing(row)
+    if answers.baseline and not fault:
+        sensors = _varied(answers.baseline.departures[row], profile.sensor_names) or sensors
     sources: list[str] = []
     if fault:
         state = profile.state_names.index(fault)
@@ -30,6 +32,13 @@ def explain(
 
 def words(name: str) -> str:
     return name.replace("_", " ")
+
+
+def _varied(departures: Floats, names: list[str]) -> list[int]:
+    """The flagged sensors, furthest first, but twins (flow_1, flow_2) only once the other kinds are named."""
+    flagged = [i for i in np.argsort(-np.abs(departures), kind="stable").tolist() if abs(departures[i]) >= 1]
+    firsts = {names[i].rstrip("0123456789"): i for i in reversed(flagged)}.values()
+    return sorted(flagged, key=lambda i: i not in firsts)[:LEADING]
 
 
 def _driving(drive: Floats, departing: list[int]) -> list[int]:

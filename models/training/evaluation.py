@@ -10,17 +10,16 @@ import numpy as np
 from ..arrays import Floats, Ints
 from ..bundle import Bundle
 from ..errors import PemwatchError
-from ..monitor.messages import Alert, Diagnosis, Outputs
+from ..monitor.messages import Alert, Diagnosis
 from ..monitor.monitor import Monitor
 from ..profile import Profile
-from ..recording import PIECE_ROWS, Recording
+from ..recording import Recording
 from ..views.fusion import baseline_confidence, fuse
 from .operations import Operations, healthy_and_faulty, score_incidents
 from .scores import Scores, score, scored_rows, true_states
 
 DETECTION = ["healthy", "faulty"]
 
-Observer = Callable[[Outputs, Recording], None]
 Guesses = tuple[Ints, Ints, Floats]  # (n,) each: true states, predicted states or -1, and confidence
 
 
@@ -42,11 +41,15 @@ class Evaluation(msgspec.Struct):
 
 
 def evaluate(
-    bundle: Bundle, recordings: Iterable[Recording], *, every: int = 1, observe: Observer | None = None
+    bundle: Bundle,
+    recordings: Iterable[Recording],
+    *,
+    every: int = 1,
+    observe: Callable[..., None] | None = None,
 ) -> Evaluation:
     """Each recording is a new stack to the monitor. Windows are scored `every` rows; incidents always count.
 
-    `observe` gets each piece of a recording with the monitor's outputs for it.
+    `observe` gets the monitor's outputs piece by piece, each followed by the readings behind them.
     """
     profile = bundle.profile
     views: defaultdict[str, list[Guesses]] = defaultdict(list)
@@ -60,7 +63,11 @@ def evaluate(
         unwell = np.where((healthy | faulty) & profile.is_running(recording.values), faulty, -1)
         records_by_state.update(profile.state_names[state] for state in np.unique(truth[truth >= 0]))
         alerts: list[Alert] = []
-        for outputs in _monitor(bundle, replace(recording, rows=numbers), every, observe):
+        for outputs, piece in Monitor(bundle, every=every, live=False).run(
+            [replace(recording, rows=numbers)]
+        ):
+            if observe:
+                observe(outputs, *piece)
             alerts += outputs.alerts
             regular = [one for one in outputs.diagnoses if not one.count % every]  # not those of changes
             rows = np.searchsorted(numbers, np.array([one.row for one in regular], int))
@@ -93,16 +100,6 @@ def headline(evaluation: Evaluation) -> dict[str, float]:
             figures[name] = figure
     figures["false_incidents"] = len(evaluation.operations.false_incidents)
     return {name: round(figure, 4) for name, figure in figures.items()}
-
-
-def _monitor(bundle: Bundle, recording: Recording, every: int, observe: Observer | None) -> Iterator[Outputs]:
-    monitor = Monitor(bundle, every=every, live=False)
-    for start in range(0, len(recording) + PIECE_ROWS, PIECE_ROWS):
-        piece = recording[start : start + PIECE_ROWS]
-        outputs = monitor.feed(piece) if len(piece) else monitor.flush()
-        if observe:
-            observe(outputs, piece)
-        yield outputs
 
 
 def _states(bundle: Bundle, diagnoses: list[Diagnosis]) -> Iterator[tuple[str, Ints, Floats]]:

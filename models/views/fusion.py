@@ -13,7 +13,7 @@ from .signatures import Signatures, WindowReader
 from .wfa import WfaAnswer
 
 NETWORK_WEIGHT = 0.85  # against the rules, once the window has filled
-SURE = 0.8  # belief in a fault that names it
+SURE = 0.75  # belief in a fault that names it
 DOUBT = 0.5  # belief in any fault below which a sample is healthy
 
 # "unsure" lies between the thresholds: it neither opens an incident nor helps to resolve one.

@@ -47,7 +47,7 @@ class Signatures:
 
 
 def within(departures: Floats, ranges: Floats) -> Bools:
-    """(n,) whether each row of (n, sensors) lies in the (2, sensors) range, or in its own of (n, 2, sensors)."""
+    """(n,) whether each row of (n, sensors) lies in one (2, sensors) range, or in a range of its own."""
     return ((departures >= ranges[..., 0, :]) & (departures <= ranges[..., 1, :])).all(1)
 
 

@@ -94,7 +94,7 @@ def simulate(
 
 
 def training_set(plant: str, seed: int = 0) -> list[Recording]:
-    """What a shipped bundle learns from: many onsets, and some long healthy runs to show how sensors wander."""
-    onsets = simulate(plant, stacks=600, samples=1200, seed=seed)
+    """What a shipped bundle learns from: many onsets, and long healthy runs to show how sensors wander."""
+    onsets = simulate(plant, stacks=1500, samples=1000, seed=seed)
     long_runs = simulate(plant, stacks=60, samples=10_000, seed=seed + 50, state="normal")
     return onsets + long_runs
