@@ -160,3 +160,23 @@ def test_offsets_that_expired_unread_are_counted_and_alerted(start_worker, kafka
     assert "20 to 49" in opened["evidence"]
     worker.stop()
     assert uncommitted(kafka_settings, topics.group("diagnose"), topics.readings) == 0
+
+
+def test_snapshots_from_before_a_topic_was_made_anew_hide_no_readings(start_worker, kafka_settings, topics):
+    stack = fleet(1, 100, state="normal", calm=True)
+    send(kafka_settings, topics.readings, readings(stack, slice(60)))
+    worker = start_worker()
+    worker.wait_for_readings(60)
+    worker.stop()
+
+    async def make_anew():
+        async with kafka_settings.admin() as admin:
+            await admin.delete_topics([topics.readings])
+            while topics.readings in await admin.list_topics():
+                await asyncio.sleep(0.1)
+        await topics.ensure(kafka_settings)
+
+    asyncio.run(make_anew())
+    send(kafka_settings, topics.readings, readings(stack, slice(60, None)))
+    start_worker().wait_for_readings(40)
+    assert messages(kafka_settings, topics.diagnoses)[-1]["count"] > 90
