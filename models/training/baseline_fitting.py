@@ -74,7 +74,7 @@ def _explained_by_load(samples: Samples) -> Bools:
     Any other, such as a cycling pump, looks like a fault from here; learning it would hide that fault.
     """
     lags = samples.lags[:, :, -1]
-    moving = np.ptp(lags[:, :4], axis=1) > MARGIN * np.ptp(lags[:, 0])
+    moving = np.ptp(lags[:, :4], axis=1) > MARGIN * np.abs(lags[:, 0]).max()
     counts = np.bincount(samples.states)
     explained = np.bincount(samples.states, moving) > counts / 2
     explained[counts.argmax()] = True

@@ -12,9 +12,11 @@ from ..logs import Column, LogOptions, Survey, survey
 from ..logs.cells import key
 from ..logs.log import STATE_NAME
 from ..logs.naming import HEALTHY_WORDS, LogFile
+from ..logs.units import unit_name
 
 KEPT_CELLS = 4_000_000
 
+_TALLY_UNITS = ("h", "min", "s", "km", "Wh", "kWh", "Ah")
 _VERDICT = re.compile(r"anomal|change.?point|fault|alarm|label|class|target|attack|status|state|error", re.I)
 _TALLY = re.compile(
     r"count|cycle|hours|time|odom|mileage|energy|cumul|total|index|serial|seq|unnamed|^(id|n|no|row|step)$",
@@ -99,9 +101,9 @@ def _doubt(column: Column, values: Floats, stacks: Texts) -> str | None:
         return "it looks like a label"
     steps = np.diff(values)[stacks[1:] == stacks[:-1]]
     rises, falls = int((steps > 0).sum()), int((steps < 0).sum())
-    named = _TALLY.search(column.name) or column.unit in ("h", "s", "km", "Wh", "kWh", "Ah")
-    only_rises = not falls and rises >= (1 if named else 100)
+    named = _TALLY.search(column.name) and (rises or (whole and not column.unit))
+    only_rises = not falls and (rises >= 100 or named or unit_name(column.unit) in _TALLY_UNITS)
     ticks = len(steps) >= 20 and (steps == 1).mean() > 0.85  # even if it wraps around
-    if only_rises or ticks or (named and whole and not falls and not column.unit):
+    if only_rises or ticks:
         return "it looks like a counter"
     return None

@@ -41,7 +41,7 @@ def name_sensors(columns: Sequence[Column], values: Floats, units: Mapping[str, 
         alone = namesakes[key(column.name)] == 1
         written, unit = (column.name, column.unit) if alone else (column.title, "")
         name = _identifier(written) or f"sensor_{number}"
-        while name in sensors:
+        while name in sensors or (key(name) != key(written) and key(name) in namesakes):
             name = f"{name[:56]}_{number}"
         unit = units.get(name, unit)
         aliases = (written,) if written and key(written) != key(name) else ()

@@ -1,0 +1,156 @@
+"""What `init` guesses."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+from pemwatch.cli.main import main
+from pemwatch.models import Profile
+from pemwatch.models.profile import Running
+from pemwatch.replay.logs import read_whole
+
+ROWS = 200
+
+
+@pytest.fixture
+def log():
+    rng = np.random.default_rng(0)
+    current = np.repeat([0, 40, 100, 70], ROWS // 4) + rng.normal(0, 0.01, ROWS)
+    return pd.DataFrame(
+        {
+            "Time": pd.date_range("2027-01-02", periods=ROWS, freq="2s"),
+            "Pump current (A)": 1 + current / 50,
+            "Stack current (A)": current,
+            "Total voltage [V]": 90 - current / 5,
+            "Coolant (°C)": rng.normal(60, 0.2, ROWS),
+        }
+    )
+
+
+@pytest.fixture
+def init(tmp_path):
+    """Write tables as logs, run `init` on their folder, and give the profile, or else the error."""
+
+    def run(logs, *options, header=True):
+        for name, table in (logs if isinstance(logs, dict) else {"log": logs}).items():
+            (path := tmp_path / "logs" / f"{name}.csv").parent.mkdir(parents=True, exist_ok=True)
+            table.to_csv(path, index=False, header=header)
+        arguments = ["init", str(tmp_path / "logs"), "-o", str(tmp_path / "plant.toml"), *options]
+        done = CliRunner().invoke(main, arguments, catch_exceptions=False)
+        return done.output if done.exit_code else Profile.read(tmp_path / "plant.toml")
+
+    return run
+
+
+def test_it_finds_sensors_units_period_load_and_running(init, log):
+    profile = init(log)
+    assert profile.sensor_names == ["pump_current", "stack_current", "total_voltage", "coolant"]
+    assert [sensor.unit for sensor in profile.sensors] == ["A", "A", "V", "°C"]
+    assert (profile.period_s, profile.window, profile.states) == (2, 300, ())
+    assert (profile.load, profile.running) == ("stack_current", Running("stack_current", 5))
+
+
+def test_it_leaves_out_labels_counters_and_text_and_says_so(init, log, tmp_path):
+    others = {
+        "anomaly": 0.0,
+        "changepoint": np.arange(ROWS) == 7,
+        "Operating hours": 1200 + np.arange(ROWS) // 90,
+        "alive": np.arange(ROWS) % 16,
+        "Yield (kWh)": np.arange(ROWS) * 0.01,
+        "operator": "Kim",
+    }
+    assert len(init(log.assign(**others)).sensors) == 4
+    comments = " ".join(line[2:] for line in (tmp_path / "plant.toml").read_text("utf-8").splitlines())
+    assert all(f"{name} (" in comments for name in others)
+
+
+def test_a_current_that_nothing_follows_is_no_load(init, log):
+    noise = np.random.default_rng(1).uniform(0.5, 1.5, ROWS)
+    profile = init(log[["Time", "Coolant (°C)"]].assign(Current=noise))
+    assert (profile.load, profile.running) == (None, None)
+
+
+def test_a_plant_that_idles_low_still_counts_as_running(init, log):
+    profile = init(log.assign(**{"Stack current (A)": log["Stack current (A)"].clip(3)}))
+    assert 0 < profile.running.above < 3
+
+
+def test_valid_ranges_admit_any_fault_but_no_error_code(init, log):
+    log["Vibration"] = np.where(np.arange(ROWS) == 9, -999, 0.02)
+    profile = init(log)
+    faults = np.array([[0, -100, 0, -40, 0], [50, 2000, 1000, 300, 500]])
+    assert np.isfinite(profile.valid_only(faults)).all()
+    assert np.isnan(profile.valid_only(np.array([-9999, 65535, -999, 3276.7, -999]))).all()
+
+
+@pytest.mark.parametrize(
+    "titles",
+    [
+        ["Pressure (inlet)", "Pressure (outlet)", "Température", "1st cell"],
+        ["温度", "压力", "Δp", "p"],
+        ['say "x" \\ [y]', "a = 1 # b", "x" * 80 + "a", "x" * 80 + "b"],
+    ],
+)
+def test_any_titles_give_a_profile_that_reads_its_own_log(init, log, tmp_path, titles):
+    log.columns = ["Time", *titles]
+    (recording,) = read_whole(tmp_path / "logs", init(log))
+    np.testing.assert_allclose(recording.values, log[titles])
+
+
+def test_a_table_with_no_header_keeps_every_column_by_position(init, log):
+    profile = init(log.drop(columns="Time"), "--window", "20", "--period", "180", header=False)
+    assert profile.sensor_names == ["sensor_1", "sensor_2", "sensor_3", "sensor_4"]
+    assert (profile.window, profile.period_s) == (20, 180)
+
+
+def test_several_logs_give_the_columns_that_most_of_them_have(init, log):
+    profile = init({"a": log.assign(extra=1.5), "b": log[log.columns[::-1]], "c": log})
+    assert profile.sensor_names == ["pump_current", "stack_current", "total_voltage", "coolant"]
+
+
+@pytest.mark.parametrize(
+    ("names", "column", "options", "states"),
+    [
+        (["x"], {"label": ["Air leak", "OK"]}, [], ["ok", "air_leak"]),
+        (["x"], {"label": [1, 0]}, [], ["state_0", "state_1"]),
+        (["x"], {"condition": ["dry", "normal"]}, [], ["normal", "dry"]),
+        (["x"], {"label": ["a", "b"]}, ["--healthy", "b"], ["b", "a"]),
+        (["flooding/1", "healthy/1"], {}, [], ["healthy", "flooding"]),
+        (["leak_1", "leak_2", "normal 1"], {}, [], ["normal", "leak"]),
+        (["d00", "d01"], {}, ["--states", "files"], ["d00", "d01"]),
+        (["run_0", "run_1"], {}, ["--states", "files"], ["run_0", "run_1"]),
+    ],
+)
+def test_labels_give_states_that_the_logs_are_then_read_with(
+    init, log, tmp_path, names, column, options, states
+):
+    log = log.assign(**{title: np.repeat(labels, ROWS // 2) for title, labels in column.items()})
+    profile = init(dict.fromkeys(names, log), *options)
+    assert [(state.name, state.fault) for state in profile.states] == [(states[0], False), (states[1], True)]
+    recordings = read_whole(tmp_path / "logs", profile)
+    assert {label for recording in recordings for label in recording.labels} == set(states)
+
+
+def test_files_named_by_day_are_no_states(init, log):
+    assert init({"monday": log, "tuesday": log}).states == ()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--healthy", "fine"], "not among the states"),
+        (["--states", "column"], "no label column"),
+        (["--unit", "nothing=V"], "--unit nothing is not one of"),
+        (["--window", "1"], "--window"),
+    ],
+)
+def test_a_wrong_option_is_told_and_writes_nothing(init, log, tmp_path, options, message):
+    assert message in init(log, *options)
+    assert not (tmp_path / "plant.toml").exists()
+
+
+def test_an_edited_profile_is_overwritten_only_when_forced(init, log):
+    init(log)
+    assert "--force" in init(log, "--window", "20")
+    assert init(log, "--window", "20", "--force").window == 20
