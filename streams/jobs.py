@@ -6,7 +6,7 @@ from typing import Protocol
 
 from aiokafka import TopicPartition
 
-from ..models.monitor.monitor import Record
+from ..models.monitor.readings import Record
 
 
 class KeyedRecord(Record, Protocol):

@@ -3,7 +3,7 @@
 import json
 import math
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Protocol
 
 import msgspec
 import numpy as np
@@ -17,12 +17,27 @@ MAX_MESSAGE_BYTES = 1_000_000
 MAX_READINGS = 500
 MAX_NESTING = 32
 MAX_NAME_LENGTH = 128
+MAX_STACKS = 100_000
+MAX_AHEAD_MS = 300_000  # of the broker's clock
 EARLIEST_MS = 10**11  # 1973: any time in epoch seconds is below this
 LATEST_MS = 10**13  # 2286: any time in epoch microseconds is above this
 
 Name = Annotated[str, Meta(min_length=1, max_length=MAX_NAME_LENGTH)]
 Action = Literal["end", "forget", "reset"]
 Values = tuple[float | None, ...]
+
+
+class Record(Protocol):
+    """A message as Kafka delivers it."""
+
+    @property
+    def value(self) -> bytes | None: ...
+    @property
+    def partition(self) -> int: ...
+    @property
+    def offset(self) -> int: ...
+    @property
+    def timestamp(self) -> int: ...  # when the broker appended it, in epoch milliseconds
 
 
 class Reading(msgspec.Struct, omit_defaults=True, gc=False):
