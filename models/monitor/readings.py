@@ -93,7 +93,7 @@ class Decoder:
             ("stack", Name),
             ("time", int | float | datetime | None, None),
             ("values", values | None, None),
-            ("replay", Name | None, None),
+            ("replay", str | None, None),
             ("command", Action | None, None),
         ]
         item: Any = msgspec.defstruct("Reading", fields, gc=False)
