@@ -1,4 +1,4 @@
-"""The WFA paper's handling of its 61 records: labels by clustering, augmentation and the split (section 2.2)."""
+"""How the WFA paper labels, augments and splits its 61 records (section 2.2)."""
 
 from collections import defaultdict
 from dataclasses import replace

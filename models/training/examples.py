@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -77,7 +78,7 @@ class Examples:
         rippling += sizes.ripple * self._ranges * self._ripples(len(rippling), sensors, random)
         steps += sizes.offset * self._ranges * (2 * uniform(count, 1, sensors)).clip(-1, 1)
         lacking = random.random(count) < sizes.dropped
-        missing = np.less(random.random(sensors), MISSING_SHARE)
+        missing = random.random(len(self._ranges)) < MISSING_SHARE
         steps[lacking] = self.steps.implied(steps[lacking], missing)
         return steps
 
@@ -99,7 +100,7 @@ def _healthy_steps(values: Floats, edges: Ints) -> Steps:
     departures = np.where(known, values - center, 0)
     deviation = np.sqrt((departures**2).sum(axis=0) / counts)
     constant = deviation <= 1e-6 * np.abs(center)
-    scale: Floats = np.where(constant, np.maximum(0.01 * np.abs(center), 1), deviation)
-    scaled: Floats = departures / scale
-    covariance: Floats = scaled.T @ scaled / len(values) + np.diag(np.where(constant, 1, RIDGE))
+    scale = cast(Floats, np.where(constant, np.maximum(0.01 * np.abs(center), 1), deviation))
+    scaled = departures / scale
+    covariance = scaled.T @ scaled / len(values) + np.diag(np.where(constant, 1, RIDGE))
     return Steps(edges, center, scale, covariance)

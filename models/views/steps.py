@@ -50,13 +50,14 @@ class Steps:
         return means.clip(-LIMIT, LIMIT, out=means)
 
     def _imputed(self, steps: Floats) -> Floats:
-        """(n, T, S), in place: a sensor with a NaN becomes what the others imply on a healthy plant."""
+        """(n, T, S), in place: a NaN becomes what the sensors with no gap imply on a healthy plant."""
         missing = np.isnan(steps).sum(axis=1) > 0
         rows_by_pattern: dict[bytes, list[int]] = {}
         for row in np.flatnonzero(missing.any(axis=1)).tolist():
             rows_by_pattern.setdefault(missing[row].tobytes(), []).append(row)
         for rows in rows_by_pattern.values():
-            steps[rows] = self.implied(steps[rows], missing[rows[0]])
+            gappy = steps[rows]
+            steps[rows] = np.where(np.isnan(gappy), self.implied(gappy, missing[rows[0]]), gappy)
         return steps
 
     @cached_property
@@ -77,12 +78,10 @@ class Steps:
         return scaling[:, None].repeat(len(self.edges) - 1, axis=1)
 
     def _means_across_gaps(self, traces: Floats) -> Floats:
-        """(m, W) to (m, T). An empty step takes the trace's mean; an empty last step drops the trace."""
+        """(m, W) to (m, T), NaN for a step with no sample."""
         known = np.isfinite(traces)
         sums = np.add.reduceat(np.where(known, traces, 0), self.edges[:-1], axis=1)
-        counts = np.add.reduceat(known, self.edges[:-1], axis=1, dtype=np.float32)
-        overall = sums.sum(axis=1, keepdims=True) / counts.sum(axis=1, keepdims=True)
-        return np.where(counts[:, -1:] > 0, np.where(counts > 0, sums / counts, overall), np.nan)
+        return sums / np.add.reduceat(known, self.edges[:-1], axis=1, dtype=np.float32)
 
 
 @lru_cache(maxsize=64)

@@ -106,6 +106,12 @@ def test_a_missing_sensor_does_not_make_a_healthy_stack_faulty(shipped):
         assert shipped.answer(windows).probabilities[:, 1:3].max() < 0.5, PROFILE.sensor_names[sensor]
 
 
+def test_a_sensor_that_was_away_during_load_steps_does_not_make_a_stack_faulty(shipped):
+    windows = faulty("load_transient")
+    windows[:, 150:-2, PROFILE.sensor_names.index("primary_water_inlet_flow_1")] = np.nan
+    assert shipped.answer(windows).probabilities[:, 1:3].max() < 0.5
+
+
 def test_scattered_gaps_hardly_change_the_answer(shipped):
     windows = faulty("membrane_drying")
     gappy = np.where(np.random.default_rng(0).random(windows.shape) < 0.05, np.float32("nan"), windows)
@@ -172,7 +178,8 @@ def test_running_a_network_starts_no_thread_that_could_spin(shipped):
 
 
 def test_running_a_network_needs_neither_pytorch_nor_the_onnx_writer():
-    code = "from pemwatch.models import Bundle; import sys; Bundle.load().wfa.rescaled(2, 1); print(*sys.modules)"
+    code = "from pemwatch.models import Bundle; Bundle.load().wfa.rescaled(2, 1)"
+    code += "; import sys; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert "onnxruntime" in modules.split() and not {"torch", "onnx"} & set(modules.split())
 
