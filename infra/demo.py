@@ -31,7 +31,8 @@ class _Channel:
         self._send, self._clock_ms = send, clock_ms
 
     async def send(self, _topic: str, value: bytes, _key: bytes) -> asyncio.Future[None]:
-        await self._send([value], self._clock_ms())
+        # Unshielded, Ctrl-C in mid-batch crashes the agent, and Faust restarts it as it is being stopped.
+        await asyncio.shield(self._send([value], self._clock_ms()))
         delivered = asyncio.Future[None]()
         delivered.set_result(None)
         return delivered

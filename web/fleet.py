@@ -45,6 +45,7 @@ class FleetView:
         """Also takes the `opened` alerts of restored incidents; an alert seen before changes nothing."""
         opening = {(alert.replay, alert.stack, alert.time): b"" for alert in outputs.alerts}
         pack, live, row_bytes = self._codec.pack, self.runs[LIVE], self._codec.dtype.itemsize
+        overfull = set[Track]()
         for diagnosis in outputs.diagnoses:
             track = None if diagnosis.replay else live.get(diagnosis.stack)
             track = track or self._track(diagnosis.stack, diagnosis.replay or LIVE)
@@ -54,13 +55,12 @@ class FleetView:
             track.rows += (row := pack(diagnosis))
             if opening and (moment := (diagnosis.replay, diagnosis.stack, diagnosis.time)) in opening:
                 opening[moment] = row
-            if len(track.rows) > self.rows_each * row_bytes and not track.whole:
-                self._shorten(track)
+            if len(track.rows) > self.rows_each * row_bytes:
+                overfull.add(track)
         for alert in outputs.alerts:
             self._apply(alert, opening[alert.replay, alert.stack, alert.time])
-        if self._whole or len(self.runs) > 1:  # after the alerts, to keep their surroundings in full
-            for run, name in {(each.replay or LIVE, each.stack) for each in outputs.diagnoses}:
-                self._shorten(self.runs[run][name])
+        for track in overfull:  # after the alerts, to keep their surroundings in full
+            self._shorten(track)
         if outputs.rejections:
             self.rejected += len(outputs.rejections)
             self.last_rejection = outputs.rejections[-1].reason

@@ -20,7 +20,7 @@ def listen(host: str, port: int | None) -> socket.socket:
     except OSError as error:
         if port is None:
             return listen(host, 0)
-        reason = os.strerror(error.errno) if (error.errno or 0) > 0 else "unknown host"
+        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else "unknown host"
         raise PemwatchError(
             f"cannot listen on {host}:{port} ({reason}): choose another --port or host"
         ) from error

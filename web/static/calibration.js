@@ -9,7 +9,8 @@ const HEIGHT = 210;
 export function calibrationChart() {
   const ideal = line("expected", [5, 3]);
   const seen = line("measured", [], { points: { show: true, size: 7, fill: () => colour("measured") } });
-  const shares = () => axis({ values: (_, ticks) => ticks.map(percent), incrs: [0.25, 0.5], space: 30, size: 42 });
+  const shares = () =>
+    axis({ values: (_, ticks) => ticks.map(percent), incrs: [0.25, 0.5], space: 30, size: 42 });
   const holder = h("div.plot", { role: "img" });
   const options = {
     width: 280,
@@ -22,14 +23,31 @@ export function calibrationChart() {
     series: [{}, { ...ideal }, { ...seen }],
   };
   const plot = new uPlot(options, [[], [], []], holder);
-  new ResizeObserver(() => holder.clientWidth && plot.setSize({ width: holder.clientWidth, height: HEIGHT })).observe(holder);
+  new ResizeObserver(
+    () => holder.clientWidth && plot.setSize({ width: holder.clientWidth, height: HEIGHT }),
+  ).observe(holder);
   addEventListener("theme", () => plot.redraw());
-  const caption = h("figcaption", h("b", "How often right, by confidence"), h("span", swatch(seen), "measured"), h("span.quiet", swatch(ideal), "ideal"));
+  const caption = h(
+    "figcaption",
+    h("b", "How often right, by confidence"),
+    h("span", swatch(seen), "measured"),
+    h("span.quiet", swatch(ideal), "ideal"),
+  );
   return {
     element: h("figure.chart", caption, holder),
     show(bins) {
-      plot.setData(uPlot.join([[[0, 1], [0, 1]], [bins.map((bin) => bin.confidence), bins.map((bin) => bin.accuracy)]]));
-      holder.ariaLabel = bins.map((bin) => `${percent(bin.accuracy)} right at ${percent(bin.confidence)}`).join(", ");
+      plot.setData(
+        uPlot.join([
+          [
+            [0, 1],
+            [0, 1],
+          ],
+          [bins.map((bin) => bin.confidence), bins.map((bin) => bin.accuracy)],
+        ]),
+      );
+      holder.ariaLabel = bins
+        .map((bin) => `${percent(bin.accuracy)} right at ${percent(bin.confidence)}`)
+        .join(", ");
     },
   };
 }

@@ -30,7 +30,15 @@ export function axis(options = {}) {
 /** A series, and its sample in the legend. Dashes tell series apart where colours do not. */
 export function line(name, dash = [], options = {}) {
   const points = { show: false };
-  return { name, dashes: dash, stroke: () => colour(name), width: 1.6, dash: dash.map((px) => px * devicePixelRatio), points, ...options };
+  return {
+    name,
+    dashes: dash,
+    stroke: () => colour(name),
+    width: 1.6,
+    dash: dash.map((px) => px * devicePixelRatio),
+    points,
+    ...options,
+  };
 }
 
 export function swatch({ name, dashes }) {
@@ -51,7 +59,10 @@ export function nearest(times, time) {
 
 /** A step between times that is longer than this is a hole in the data. */
 export function holeLength(times) {
-  const steps = times.slice(1).map((time, place) => time - times[place]).sort((a, b) => a - b);
+  const steps = times
+    .slice(1)
+    .map((time, place) => time - times[place])
+    .sort((a, b) => a - b);
   return 6 * (steps[Math.floor(steps.length * 0.9)] ?? Infinity);
 }
 
@@ -59,7 +70,9 @@ export function holeLength(times) {
 export function withHoles([times, ...columns]) {
   const hole = holeLength(times);
   const pad = (column, filler) =>
-    column.flatMap((value, place) => (times[place + 1] - times[place] > hole ? [value, filler(value)] : [value]));
+    column.flatMap((value, place) =>
+      times[place + 1] - times[place] > hole ? [value, filler(value)] : [value],
+    );
   return [pad(times, (time) => time + 1), ...columns.map((column) => pad(column, () => null))];
 }
 
@@ -82,7 +95,9 @@ export class Chart {
     this.#holder.style.height = `${kind.height}px`;
     this.#observers = [
       new ResizeObserver(() => this.update()),
-      new IntersectionObserver((entries) => this.show(entries.at(-1).isIntersecting), { rootMargin: "300px" }),
+      new IntersectionObserver((entries) => this.show(entries.at(-1).isIntersecting), {
+        rootMargin: "300px",
+      }),
     ];
     for (const observer of this.#observers) observer.observe(this.#holder);
   }
@@ -123,9 +138,17 @@ export class Chart {
       tzDate: (time) => (timeZone === "UTC" ? uPlot.tzDate(new Date(time), "Etc/UTC") : new Date(time)),
       padding: [8, 12, 0, 0],
       legend: { show: false },
-      cursor: { y: false, points: { show: false }, drag: { setScale: false, dist: 8 }, sync: { key: "time", filters: { pub: isHover } } },
+      cursor: {
+        y: false,
+        points: { show: false },
+        drag: { setScale: false, dist: 8 },
+        sync: { key: "time", filters: { pub: isHover } },
+      },
       scales: { y: { range } },
-      axes: [axis({ values: TIME_TICKS, incrs: TIME_STEPS_MS, space: 62, size: 34, grid: { show: false } }), axis({ size: 50, space: 26, ...this.kind.axis })],
+      axes: [
+        axis({ values: TIME_TICKS, incrs: TIME_STEPS_MS, space: 62, size: 34, grid: { show: false } }),
+        axis({ size: 50, space: 26, ...this.kind.axis }),
+      ],
       series: [{}, ...series],
       bands,
       hooks: {
@@ -154,7 +177,8 @@ export class Chart {
   }
 
   #shadeIncidents(plot) {
-    for (const { start, end } of this.view.incidents) stripe(plot, start, end ?? this.view.range[1], colour("shade"));
+    for (const { start, end } of this.view.incidents)
+      stripe(plot, start, end ?? this.view.range[1], colour("shade"));
   }
 
   #markMoment(plot) {

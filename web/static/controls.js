@@ -13,7 +13,12 @@ export class Controls {
     const button = (text, state) => h("button", { onclick: () => inject(this.#stacks.value, state) }, text);
     const group = (label, states) =>
       states.length > 0 &&
-      h("span.group", { role: "group", "aria-label": label }, h("span.quiet", label), states.map(({ name }) => button(heading(name), name)));
+      h(
+        "span.group",
+        { role: "group", "aria-label": label },
+        h("span.quiet", label),
+        states.map(({ name }) => button(heading(name), name)),
+      );
     const [, ...abnormal] = PLANT.states;
     this.element = h(
       "details.controls",
@@ -22,8 +27,14 @@ export class Controls {
       h(
         "div.bar",
         h("label.group", h("span.quiet", "Stack"), this.#stacks),
-        group("Fault", abnormal.filter(({ fault }) => fault)),
-        group("Look-alike", abnormal.filter(({ fault }) => !fault)),
+        group(
+          "Fault",
+          abnormal.filter(({ fault }) => fault),
+        ),
+        group(
+          "Look-alike",
+          abnormal.filter(({ fault }) => !fault),
+        ),
         button("Repair", null),
       ),
       this.#truth,
@@ -32,11 +43,15 @@ export class Controls {
 
   /** `simulated` holds each stack's true state. */
   update(simulated, openStack) {
-    fill(this.#stacks, Object.keys(simulated).map((name) => h("option", { "data-key": name, value: name }, name)));
+    fill(
+      this.#stacks,
+      Object.keys(simulated).map((name) => h("option", { "data-key": name, value: name }, name)),
+    );
     if (openStack !== this.openStack && openStack in simulated) this.#stacks.value = openStack;
     this.openStack = openStack;
     const afoot = Object.entries(simulated).filter(([, state]) => state !== PLANT.states[0].name);
-    const truth = afoot.map(([stack, state]) => `${spoken(state)} on ${stack}`).join(", ") || "normal running";
+    const truth =
+      afoot.map(([stack, state]) => `${spoken(state)} on ${stack}`).join(", ") || "normal running";
     fill(this.#truth, `In the simulator now: ${truth}. The monitor sees only the sensors.`);
   }
 }

@@ -25,8 +25,17 @@ function table(columns, rows) {
     { tabindex: 0 },
     h(
       "table.figures",
-      h("thead", h("tr", columns.map((text) => h("th", { scope: "col" }, text)))),
-      h("tbody", rows.map(([first, ...rest]) => h("tr", h("th", { scope: "row" }, first), rest.map(cell)))),
+      h(
+        "thead",
+        h(
+          "tr",
+          columns.map((text) => h("th", { scope: "col" }, text)),
+        ),
+      ),
+      h(
+        "tbody",
+        rows.map(([first, ...rest]) => h("tr", h("th", { scope: "row" }, first), rest.map(cell))),
+      ),
     ),
   );
 }
@@ -41,13 +50,24 @@ function viewName(name) {
 
 function headlines({ views, operations }) {
   const { caught, missed, named, median_alert_s: delay, healthy_hours: hours } = operations;
-  const tile = (figure, name, remark) => h("div.card.tile", h("span", name), h("b", figure), h("span.quiet", remark));
+  const tile = (figure, name, remark) =>
+    h("div.card.tile", h("span", name), h("b", figure), h("span.quiet", remark));
   return h(
     "div.tiles",
-    views.monitor && tile(score(views.monitor.macro_f1), "Macro-F1", `over ${count(Object.keys(views.monitor.states).length, "state")}`),
+    views.monitor &&
+      tile(
+        score(views.monitor.macro_f1),
+        "Macro-F1",
+        `over ${count(Object.keys(views.monitor.states).length, "state")}`,
+      ),
     caught + missed > 0 && tile(`${caught} of ${caught + missed}`, "Faults caught", `${named} named rightly`),
     delay !== null && tile(duration(delay * 1000), "Onset to alert", "median, of running time"),
-    hours > 0 && tile(quantity(operations.false_incidents.length), "False incidents", `in ${quantity(+hours.toPrecision(3))} healthy hours`),
+    hours > 0 &&
+      tile(
+        quantity(operations.false_incidents.length),
+        "False incidents",
+        `in ${quantity(+hours.toPrecision(3))} healthy hours`,
+      ),
   );
 }
 
@@ -56,7 +76,11 @@ function viewsPanel({ views }) {
     viewName(name),
     ...[view.macro_f1, view.accuracy, view.calibration_error].map(score),
   ]);
-  return panel("Naming the state", "On full windows, once a state has settled.", table(["View", "Macro-F1", "Accuracy", "Calibration error"], rows));
+  return panel(
+    "Naming the state",
+    "On full windows, once a state has settled.",
+    table(["View", "Macro-F1", "Accuracy", "Calibration error"], rows),
+  );
 }
 
 function detectionPanel({ detection }) {
@@ -67,7 +91,11 @@ function detectionPanel({ detection }) {
     share(states.faulty?.recall),
     score(states.faulty?.f1),
   ]);
-  return panel("Healthy or faulty", "On every labelled running sample.", table(["View", "Healthy flagged", "Faulty flagged", "F1"], rows));
+  return panel(
+    "Healthy or faulty",
+    "On every labelled running sample.",
+    table(["View", "Healthy flagged", "Faulty flagged", "F1"], rows),
+  );
 }
 
 /** Each true state's windows by what the view said, then the state's own scores. */
@@ -89,7 +117,11 @@ function confusionTable(view, states) {
 function statesPanel({ views, states, not_testable: untested }) {
   const [confusion, calibration] = [h("div.part"), calibrationChart()];
   const show = (name) => {
-    fill(confusion, confusionTable(views[name], states), untested.length > 0 && h("p.quiet", `Not in these logs: ${untested.map(spoken).join(", ")}.`));
+    fill(
+      confusion,
+      confusionTable(views[name], states),
+      untested.length > 0 && h("p.quiet", `Not in these logs: ${untested.map(spoken).join(", ")}.`),
+    );
     calibration.show(views[name].calibration);
   };
   const chooser = h(
@@ -98,7 +130,11 @@ function statesPanel({ views, states, not_testable: untested }) {
     Object.keys(views).map((name) => h("option", { value: name }, heading(name))),
   );
   show(chooser.value);
-  const element = panel("State by state", "Windows of each true state, by what was said of them.", h("div.confusion", confusion, calibration.element));
+  const element = panel(
+    "State by state",
+    "Windows of each true state, by what was said of them.",
+    h("div.confusion", confusion, calibration.element),
+  );
   element.firstChild.append(chooser);
   return element;
 }
@@ -119,7 +155,8 @@ function mistakesPanel({ operations }) {
       when(Date.parse(alert.time)),
     ]),
   ];
-  const shown = rows.length > MISTAKES_LISTED ? `The first ${MISTAKES_LISTED} of ${quantity(rows.length)}.` : "";
+  const shown =
+    rows.length > MISTAKES_LISTED ? `The first ${MISTAKES_LISTED} of ${quantity(rows.length)}.` : "";
   const explanation = `Faults missed or not named, and false incidents. ${shown}`;
   const list = h("div.words", table(["Stack", "What happened", "When"], rows.slice(0, MISTAKES_LISTED)));
   return rows.length > 0 && panel("To look into", explanation, list);

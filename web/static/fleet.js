@@ -28,14 +28,20 @@ export class FleetPage {
       "aria-label": "Find a stack",
       oninput: () => this.#narrow({ search: search.value }),
     });
-    const stacks = h("section", h("div.bar", h("h2", "Stacks, worst first"), timelineKey(), search), this.#table);
+    const stacks = h(
+      "section",
+      h("div.bar", h("h2", "Stacks, worst first"), timelineKey(), search),
+      this.#table,
+    );
     this.element = h("div.flow", this.#summary, stacks, this.#past);
   }
 
   async update() {
     const fleet = await this.source.fleet({ run: this.run, ...this.#filter });
     const context = { run: this.run, onFleetPage: true };
-    const carded = fleet.incidents.filter((each) => fleet.whole || each.end === null).slice(0, INCIDENT_CARDS);
+    const carded = fleet.incidents
+      .filter((each) => fleet.whole || each.end === null)
+      .slice(0, INCIDENT_CARDS);
     const others = fleet.incidents.slice(carded.length);
     fill(
       this.#summary,
@@ -57,12 +63,18 @@ export class FleetPage {
             "div.bar",
             h("h2", carded.length ? "Other incidents" : "Past incidents"),
             fleet.incident_count > fleet.incidents.length &&
-              h("span.quiet", `The ${fleet.incidents.length} most urgent of ${quantity(fleet.incident_count)}`),
+              h(
+                "span.quiet",
+                `The ${fleet.incidents.length} most urgent of ${quantity(fleet.incident_count)}`,
+              ),
           ),
           incidentList(others, context),
         ),
       fleet.rejected.count > 0 &&
-        h("p.quiet", `${count(fleet.rejected.count, "reading")} rejected. The latest reason: ${fleet.rejected.last}`),
+        h(
+          "p.quiet",
+          `${count(fleet.rejected.count, "reading")} rejected. The latest reason: ${fleet.rejected.last}`,
+        ),
     );
     return fleet;
   }
@@ -83,7 +95,11 @@ export class FleetPage {
       );
     };
     const label = fleet.whole ? "Stacks by their last status" : "Stacks by status";
-    return h("div.counts", { role: "group", "aria-label": label, title: label }, Object.entries(fleet.counts).map(tile));
+    return h(
+      "div.counts",
+      { role: "group", "aria-label": label, title: label },
+      Object.entries(fleet.counts).map(tile),
+    );
   }
 
   #stacks(fleet) {
@@ -95,15 +111,28 @@ export class FleetPage {
     return [
       h(
         "table.card.stacks",
-        h("thead", h("tr", [...columns, span].map((text) => h("th", { scope: "col" }, text)))),
-        h("tbody", fleet.stacks.map((stack) => stackRow(stack, fleet, shared))),
+        h(
+          "thead",
+          h(
+            "tr",
+            [...columns, span].map((text) => h("th", { scope: "col" }, text)),
+          ),
+        ),
+        h(
+          "tbody",
+          fleet.stacks.map((stack) => stackRow(stack, fleet, shared)),
+        ),
       ),
       fleet.matching > fleet.stacks.length &&
         h(
           "p.bar.more",
           h("span.quiet", `The worst ${quantity(fleet.stacks.length)} of ${count(fleet.matching, "stack")}`),
           limit < MOST_STACKS &&
-            h("button", { onclick: () => this.#narrow({ limit: Math.min(limit * 3, MOST_STACKS) }) }, "Show more"),
+            h(
+              "button",
+              { onclick: () => this.#narrow({ limit: Math.min(limit * 3, MOST_STACKS) }) },
+              "Show more",
+            ),
         ),
     ];
   }
@@ -116,17 +145,26 @@ function verdict(fleet) {
   const worst = SEVERITY_TONES[fleet.incidents[0]?.severity];
   let [tone, text] = ["healthy", "No stack needs attention"];
   if (!stacks) [tone, text] = ["no_data", fleet.whole ? "No readings" : "Waiting for readings"];
-  else if (fleet.whole && fleet.incident_count) [tone, text] = [worst, count(fleet.incident_count, "incident")];
+  else if (fleet.whole && fleet.incident_count)
+    [tone, text] = [worst, count(fleet.incident_count, "incident")];
   else if (fleet.whole) text = "No incidents";
-  else if (needy) [tone, text] = [worst, `${count(needy, "stack")} ${needy === 1 ? "needs" : "need"} attention`];
-  const open = fleet.whole ? `${fleet.open_count || "none"} open at the end` : count(fleet.open_count, "open incident");
+  else if (needy)
+    [tone, text] = [worst, `${count(needy, "stack")} ${needy === 1 ? "needs" : "need"} attention`];
+  const open = fleet.whole
+    ? `${fleet.open_count || "none"} open at the end`
+    : count(fleet.open_count, "open incident");
   return h(
     "div.verdict",
     icon(tone),
     h(
       "div",
       h("h1", { "aria-live": "polite", tabindex: -1 }, text),
-      h("p.quiet", [count(stacks, "stack"), fleet.incident_count && open, `times in ${timeZone}`].filter(Boolean).join(" · ")),
+      h(
+        "p.quiet",
+        [count(stacks, "stack"), fleet.incident_count && open, `times in ${timeZone}`]
+          .filter(Boolean)
+          .join(" · "),
+      ),
     ),
   );
 }
@@ -143,11 +181,18 @@ function stackRow(stack, fleet, shared) {
   const incident = stack.incident && (fleet.whole || stack.incident.end === null) ? stack.incident : null;
   const label = incident?.label ?? stack.label ?? (stack.status === "anomaly" ? "unnamed departure" : "");
   const sensors = incident?.sensors ?? (stack.status === "healthy" ? [] : stack.sensors);
-  const remark = label === stack.label ? percent(stack.confidence) : incident && (incident.end ? "resolved" : "still open");
+  const remark =
+    label === stack.label
+      ? percent(stack.confidence)
+      : incident && (incident.end ? "resolved" : "still open");
   return h(
     incident?.end === null ? `tr.needy.${SEVERITY_TONES[incident.severity]}` : "tr",
     { "data-key": stack.name },
-    h("th", { scope: "row" }, h("a", { href: link({ run: fleet.run, stack: stack.name }) }, h("bdi", stack.name))),
+    h(
+      "th",
+      { scope: "row" },
+      h("a", { href: link({ run: fleet.run, stack: stack.name }) }, h("bdi", stack.name)),
+    ),
     h("td", badge(stack.status)),
     h(
       "td",

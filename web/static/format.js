@@ -18,7 +18,9 @@ export function useTimeZone(isLog) {
 /** The time of day, with the date unless that is today. */
 export function when(ms) {
   const date = formats.date.format(ms);
-  return date === formats.date.format(Date.now()) ? formats.clock.format(ms) : `${date}, ${formats.clock.format(ms)}`;
+  return date === formats.date.format(Date.now())
+    ? formats.clock.format(ms)
+    : `${date}, ${formats.clock.format(ms)}`;
 }
 
 export function duration(ms) {

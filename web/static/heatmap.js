@@ -8,7 +8,13 @@ import { duration, quantity } from "./format.js";
 const BINS = 30;
 const WINDOW_MS = PLANT.window * PLANT.period_ms;
 // Lightness rises steadily, so the scale reads without colour too. The legend's gradient is in page.css.
-const RAMP = [[22, 30, 74], [44, 98, 160], [46, 168, 160], [168, 219, 110], [253, 240, 130]];
+const RAMP = [
+  [22, 30, 74],
+  [44, 98, 160],
+  [46, 168, 160],
+  [168, 219, 110],
+  [253, 240, 130],
+];
 
 function shade(share) {
   const place = Math.min(Math.max(share, 0), 0.999) * (RAMP.length - 1);
@@ -33,7 +39,9 @@ function paint(plot, rows, field, limits) {
     const time = plot.posToVal(x, "x");
     const row = rows[nearest(times, time)];
     if (row[field][0] === null || Math.abs(row.time - time) > reach) continue;
-    row[field].forEach((value, bin) => image.data.set(shade((scaled(value) - low) / (high - low || 1)), 4 * (bin * image.width + x)));
+    row[field].forEach((value, bin) =>
+      image.data.set(shade((scaled(value) - low) / (high - low || 1)), 4 * (bin * image.width + x)),
+    );
   }
   const canvas = new OffscreenCanvas(image.width, BINS);
   canvas.getContext("2d").putImageData(image, 0, 0);

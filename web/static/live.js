@@ -39,7 +39,8 @@ async function inject(stack, state) {
 
 /** Replays are never mixed with live stacks: the page shows one or the other, and says which. */
 function runChooser(run) {
-  const option = (value, text, disabled) => h("option", { value, selected: value === run && "", disabled }, text);
+  const option = (value, text, disabled) =>
+    h("option", { value, selected: value === run && "", disabled }, text);
   const onchange = (event) => (location.hash = link({ run: event.target.value }));
   return (
     lastFleet?.replays.length > 0 &&
@@ -56,18 +57,33 @@ function showConnection({ run = "", stack }, fleet, error) {
   if (error && !(error instanceof Unreachable)) reportError(error);
   if (!error) heard = Date.now();
   lastFleet = fleet ?? lastFleet;
-  if (fleet && !run && !fleet.live_stacks && fleet.replays.length) location.replace(link({ run: fleet.replays[0] }));
-  const [tone, state] = error ? ["fault", "Not connected"] : run ? ["no_data", "Replay"] : ["healthy", "Live"];
+  if (fleet && !run && !fleet.live_stacks && fleet.replays.length)
+    location.replace(link({ run: fleet.replays[0] }));
+  const [tone, state] = error
+    ? ["fault", "Not connected"]
+    : run
+      ? ["no_data", "Replay"]
+      : ["healthy", "Live"];
   fill(shell.tools, runChooser(run), h(`span.connection.${tone}`, state));
   fill(
     notices,
-    error && h("p.notice.fault", { role: "alert" }, `No answer from pemwatch since ${when(heard)}. What you see is out of date.`),
+    error &&
+      h(
+        "p.notice.fault",
+        { role: "alert" },
+        `No answer from pemwatch since ${when(heard)}. What you see is out of date.`,
+      ),
     run && h("p.notice", h("b", "Replay "), h("bdi", run), ". These are recorded readings, not live stacks."),
     DATA.notice && h("p.notice", DATA.notice),
   );
   document.body.classList.toggle("stale", Boolean(error));
-  if (fleet && !run) document.title = `${fleet.needing_attention ? `(${fleet.needing_attention}) ` : ""}${DATA.title} · pemwatch`;
-  if (controls && !error) ask("simulated").then((simulated) => controls.update(simulated, stack), () => {});
+  if (fleet && !run)
+    document.title = `${fleet.needing_attention ? `(${fleet.needing_attention}) ` : ""}${DATA.title} · pemwatch`;
+  if (controls && !error)
+    ask("simulated").then(
+      (simulated) => controls.update(simulated, stack),
+      () => {},
+    );
 }
 
 shell.above.append(notices);

@@ -10,13 +10,16 @@ const embedded = {
   isReport: true,
 
   fleet({ search, status, limit }) {
-    const matches = (stack) => stack.name.toLowerCase().includes(search.toLowerCase()) && ["", stack.status].includes(status);
+    const matches = (stack) =>
+      stack.name.toLowerCase().includes(search.toLowerCase()) && ["", stack.status].includes(status);
     const stacks = DATA.fleet.stacks.filter(matches);
     return { ...DATA.fleet, matching: stacks.length, stacks: stacks.slice(0, limit) };
   },
 
   stack({ stack }) {
-    const blob = document.getElementById(`stack-${DATA.fleet.stacks.findIndex(({ name }) => name === stack)}`);
+    const blob = document.getElementById(
+      `stack-${DATA.fleet.stacks.findIndex(({ name }) => name === stack)}`,
+    );
     if (!blob) return null;
     const bytes = Uint8Array.from(atob(blob.textContent), (character) => character.charCodeAt(0));
     return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
@@ -26,7 +29,12 @@ const embedded = {
 function about() {
   const { name, card } = DATA.model;
   const trained = card.trained_on && ` Trained on: ${card.trained_on}`;
-  return h("p.notice", h("b", h("bdi", DATA.title)), `: ${count(DATA.readings, "reading")}, diagnosed by the model ${name}.`, trained);
+  return h(
+    "p.notice",
+    h("b", h("bdi", DATA.title)),
+    `: ${count(DATA.readings, "reading")}, diagnosed by the model ${name}.`,
+    trained,
+  );
 }
 
 useTimeZone(true);

@@ -22,7 +22,12 @@ export class Scrubber {
       oninput: () => view.choose(this.slider.valueAsNumber),
       onkeydown: (event) => this.#step(event),
     });
-    this.element = h("div.card.scrubber", this.#line, h("div.track", this.#strips, this.slider), this.#labels);
+    this.element = h(
+      "div.card.scrubber",
+      this.#line,
+      h("div.track", this.#strips, this.slider),
+      this.#labels,
+    );
   }
 
   update({ timeline: changes, labels }) {
@@ -39,7 +44,9 @@ export class Scrubber {
         "span.actions",
         h("button", { "data-key": "in", onclick: () => this.#zoomIn() }, "Zoom in"),
         zoomed && h("button", { "data-key": "all", onclick: () => this.view.zoom(null) }, "Show all"),
-        !following && !whole && h("button", { "data-key": "live", onclick: () => this.view.follow() }, "Back to live"),
+        !following &&
+          !whole &&
+          h("button", { "data-key": "live", onclick: () => this.view.follow() }, "Back to live"),
       ),
     );
     fill(
@@ -47,7 +54,13 @@ export class Scrubber {
       timeline(changes, span),
       zoomed && h("span.zoomed", { style: `left:${share(range[0])};right:calc(100% - ${share(range[1])})` }),
     );
-    fill(this.#labels, labels && [timeline(labels.map(asStatus), span), h("span.quiet", "Above, the monitor; below, the log's labels")]);
+    fill(
+      this.#labels,
+      labels && [
+        timeline(labels.map(asStatus), span),
+        h("span.quiet", "Above, the monitor; below, the log's labels"),
+      ],
+    );
     Object.assign(this.slider, { min: span[0], max: span[1], value: moment.time });
     this.slider.ariaValueText = `${when(moment.time)}, ${heading(moment.status)}`;
   }

@@ -25,14 +25,26 @@ export function sensorChart(sensor, { height, smallestSpan }, stepped) {
       return [middle - reach, middle + reach];
     },
     data({ rows, readings }) {
-      const [times, values, expectations] = columns(rows, (row) => row.values[sensor], (row) => row.expected[sensor]);
+      const [times, values, expectations] = columns(
+        rows,
+        (row) => row.values[sensor],
+        (row) => row.expected[sensor],
+      );
       if (!readings) return [times, values, values, expectations];
-      return uPlot.join([withHoles([readings.times, readings.high[sensor], readings.low[sensor]]), [times, expectations]]);
+      return uPlot.join([
+        withHoles([readings.times, readings.high[sensor], readings.low[sensor]]),
+        [times, expectations],
+      ]);
     },
     caption: (row) => [
       h("b", heading(name)),
-      h("span", swatch(measured), row.values[sensor] === null ? "missing" : quantity(row.values[sensor], unit)),
-      row.expected[sensor] !== null && h("span.quiet", swatch(expected), `expected ${quantity(row.expected[sensor])}`),
+      h(
+        "span",
+        swatch(measured),
+        row.values[sensor] === null ? "missing" : quantity(row.values[sensor], unit),
+      ),
+      row.expected[sensor] !== null &&
+        h("span.quiet", swatch(expected), `expected ${quantity(row.expected[sensor])}`),
     ],
   };
 }
@@ -43,7 +55,12 @@ export function departureChart() {
     height: 150,
     series: [score, limit],
     range: (_, __, high) => [0, Math.max(high * 1.1, 1.25)],
-    data: ({ rows }) => columns(rows, (row) => row.score, () => 1),
+    data: ({ rows }) =>
+      columns(
+        rows,
+        (row) => row.score,
+        () => 1,
+      ),
     caption: (row) => [
       h("b", "Departure from healthy running"),
       h("span", swatch(score), quantity(row.score && +row.score.toFixed(2))),

@@ -17,7 +17,9 @@ function lanesOf(field) {
     hue: `state-${state % STATE_COLOURS}`,
     read: (row) => row[field][state],
   }));
-  return field === "beliefs" ? [...lanes, { name: "Ignorance", hue: "quiet", read: (row) => row.ignorance }] : lanes;
+  return field === "beliefs"
+    ? [...lanes, { name: "Ignorance", hue: "quiet", read: (row) => row.ignorance }]
+    : lanes;
 }
 
 export function shareBars(field, row) {
@@ -33,7 +35,10 @@ export function shareBars(field, row) {
 
 export function sharesChart(field, title) {
   const lanes = lanesOf(field).reverse(); // from the bottom
-  const raised = ({ read }, floor) => (row) => (read(row) === null ? null : floor + LANE_FILL * read(row));
+  const raised =
+    ({ read }, floor) =>
+    (row) =>
+      read(row) === null ? null : floor + LANE_FILL * read(row);
   return {
     height: lanes.length * LANE_PX + 42,
     series: lanes.map(({ hue }, floor) => ({
@@ -48,7 +53,10 @@ export function sharesChart(field, title) {
     draw: (plot) => STACKED_LAYOUT.matches && nameLanes(plot, lanes),
     caption(row) {
       const top = lanes.reduce((best, lane) => (lane.read(row) > best.read(row) ? lane : best));
-      return [h("b", title), h("span.quiet", top.read(row) === null ? "No answer" : `${top.name} ${percent(top.read(row))}`)];
+      return [
+        h("b", title),
+        h("span.quiet", top.read(row) === null ? "No answer" : `${top.name} ${percent(top.read(row))}`),
+      ];
     },
   };
 }
@@ -57,8 +65,14 @@ export function sharesChart(field, title) {
 function nameLanes(plot, lanes) {
   const { ctx } = plot;
   ctx.save();
-  Object.assign(ctx, { font: `${11 * devicePixelRatio}px system-ui, sans-serif`, textAlign: "left", textBaseline: "middle" });
+  Object.assign(ctx, {
+    font: `${11 * devicePixelRatio}px system-ui, sans-serif`,
+    textAlign: "left",
+    textBaseline: "middle",
+  });
   ctx.fillStyle = colour("ink");
-  lanes.forEach(({ name }, floor) => ctx.fillText(name, plot.bbox.left + 4 * devicePixelRatio, plot.valToPos(floor + 0.45, "y", true)));
+  lanes.forEach(({ name }, floor) =>
+    ctx.fillText(name, plot.bbox.left + 4 * devicePixelRatio, plot.valToPos(floor + 0.45, "y", true)),
+  );
   ctx.restore();
 }

@@ -20,11 +20,23 @@ export class Shell {
   constructor(source, updated) {
     this.source = source;
     this.updated = updated;
-    const logo = h("svg.logo", { viewBox: "0 0 24 24", "aria-hidden": "true" }, h("path", { d: "M4 13h4l2.500-6 3 10 2-4H20" }));
-    const theme = h("button", { onclick: () => this.#setTheme(document.documentElement.dataset.theme !== "dark") });
+    const logo = h(
+      "svg.logo",
+      { viewBox: "0 0 24 24", "aria-hidden": "true" },
+      h("path", { d: "M4 13h4l2.5-6 3 10 2-4H20" }),
+    );
+    const theme = h("button", {
+      onclick: () => this.#setTheme(document.documentElement.dataset.theme !== "dark"),
+    });
     this.themeButton = theme;
     document.body.append(
-      h("header.top", h("a.brand", { href: "#" }, logo, "pemwatch"), h("span.quiet.clipped", PLANT.name), this.tools, theme),
+      h(
+        "header.top",
+        h("a.brand", { href: "#" }, logo, "pemwatch"),
+        h("span.quiet.clipped", PLANT.name),
+        this.tools,
+        theme,
+      ),
       h("main.flow", this.above, this.#outlet, this.below),
       h("footer.quiet", "pemwatch advises. It is not a safety interlock."),
     );

@@ -30,10 +30,16 @@ export class StackPage {
   #sensorsShown = SENSORS_AT_ONCE;
   #scrubber = new Scrubber(this);
   #parts = Object.fromEntries(
-    ["head", "remarks", "leadingTitle", "network", "rules", "fired", "more", "others"].map((name) => [name, h("div.part")]),
+    ["head", "remarks", "leadingTitle", "network", "rules", "fired", "more", "others"].map((name) => [
+      name,
+      h("div.part"),
+    ]),
   );
   #grids = Object.fromEntries(
-    ["leading", "probabilities", "heat", "beliefs", "departure", "sensors"].map((name) => [name, h("div.charts")]),
+    ["leading", "probabilities", "heat", "beliefs", "departure", "sensors"].map((name) => [
+      name,
+      h("div.charts"),
+    ]),
   );
 
   constructor(source, route) {
@@ -45,13 +51,19 @@ export class StackPage {
       leading: h("section.card", parts.leadingTitle, grids.leading),
       network: h(
         "section.card",
-        explained("Neural network", `Reads the last ${PLANT.window} samples. The maps show which part of them counted.`),
+        explained(
+          "Neural network",
+          `Reads the last ${PLANT.window} samples. The maps show which part of them counted.`,
+        ),
         h("div.beside", parts.network, grids.probabilities),
         grids.heat,
       ),
       rules: h(
         "section.card",
-        explained("Rule base", "Reads the latest values. Ignorance is the belief that it cannot assign to any state."),
+        explained(
+          "Rule base",
+          "Reads the latest values. Ignorance is the belief that it cannot assign to any state.",
+        ),
         h("div.beside", parts.rules, grids.beliefs),
         parts.fired,
       ),
@@ -63,7 +75,13 @@ export class StackPage {
         parts.more,
       ),
     };
-    this.evidence = h("div.flow", { hidden: "" }, this.#scrubber.element, parts.remarks, Object.values(this.sections));
+    this.evidence = h(
+      "div.flow",
+      { hidden: "" },
+      this.#scrubber.element,
+      parts.remarks,
+      Object.values(this.sections),
+    );
     this.element = h("div.flow", parts.head, this.evidence, parts.others);
   }
 
@@ -145,20 +163,27 @@ export class StackPage {
     fill(parts.rules, rulesAnswer(row));
     fill(parts.fired, firedRules(row));
     const showMore = () => ((this.#sensorsShown *= 4), this.draw());
-    fill(parts.more, this.#sensorsShown < PLANT.sensors.length && h("button", { onclick: showMore }, "Show more sensors"));
+    fill(
+      parts.more,
+      this.#sensorsShown < PLANT.sensors.length && h("button", { onclick: showMore }, "Show more sensors"),
+    );
     this.#drawCharts();
   }
 
   /** The incident in the address, or else the most urgent one that is still of interest. */
   get #subject() {
     const { incidents } = this;
-    return incidents.find(({ id }) => id === this.route.incident) ?? incidents.find(({ end }) => this.whole || end === null);
+    return (
+      incidents.find(({ id }) => id === this.route.incident) ??
+      incidents.find(({ end }) => this.whole || end === null)
+    );
   }
 
   #goToIncident() {
     const incident = this.#subject;
     if (!incident || !(this.whole || this.route.incident)) return;
-    this.#chosen = unpack(this.#detail.openings).find((row) => row.time === incident.time) ?? this.rowAt(incident.time);
+    this.#chosen =
+      unpack(this.#detail.openings).find((row) => row.time === incident.time) ?? this.rowAt(incident.time);
     const [first, last] = this.span;
     if (this.whole && this.route.incident && last - first > 4 * AROUND_INCIDENT_MS) {
       this.zoom([incident.start - AROUND_INCIDENT_MS, incident.time + AROUND_INCIDENT_MS]);
@@ -178,30 +203,52 @@ export class StackPage {
         h("h1", { tabindex: -1 }, h("bdi", stack)),
         detail && !this.whole && badge(detail.status),
       ),
-      !detail && h("p.card.empty", "There is no such stack here. It may have been retired, or have moved to another worker."),
+      !detail &&
+        h(
+          "p.card.empty",
+          "There is no such stack here. It may have been retired, or have moved to another worker.",
+        ),
       subject && incidentCard(subject, { run }),
-      detail && !this.rows.length && h("p.card.empty", "The charts will appear with this stack's next reading."),
+      detail &&
+        !this.rows.length &&
+        h("p.card.empty", "The charts will appear with this stack's next reading."),
     );
-    fill(this.#parts.others, others.length > 0 && [h("h2", subject ? "Other incidents" : "Past incidents"), incidentList(others, { run })]);
+    fill(
+      this.#parts.others,
+      others.length > 0 && [
+        h("h2", subject ? "Other incidents" : "Past incidents"),
+        incidentList(others, { run }),
+      ],
+    );
   }
 
   #drawCharts() {
-    const has = (field) => this.rows.some((row) => hasAnswer([row[field]].flat()));
+    const answered = (field) => this.rows.some((row) => hasAnswer([row[field]].flat()));
+    const [network, rules, baseline] = ["probabilities", "beliefs", "score"].map(answered);
     const leading = this.#leadingSensors();
     const shades = { attention: "Attention", amplitude: "Amplitude gate", change: "Change gate" };
-    const sensors = (list, size) => list.map((sensor) => [sensor, () => sensorChart(sensor, size, Boolean(this.readings))]);
+    const sensors = (list, size) =>
+      list.map((sensor) => [sensor, () => sensorChart(sensor, size, Boolean(this.readings))]);
     const wanted = {
       leading: sensors([...new Set([...leading, ...sensorsNamed([PLANT.load])])], LARGE),
-      probabilities: [["", () => sharesChart("probabilities", "Probabilities")]],
-      heat: Object.entries(shades).map(([field, title]) => [field, () => heatMap(this, field, title)]),
-      beliefs: [["", () => sharesChart("beliefs", "Beliefs")]],
-      departure: has("score") ? [["", departureChart]] : [],
+      probabilities: network ? [["", () => sharesChart("probabilities", "Probabilities")]] : [],
+      heat: network
+        ? Object.entries(shades).map(([field, title]) => [field, () => heatMap(this, field, title)])
+        : [],
+      beliefs: rules ? [["", () => sharesChart("beliefs", "Beliefs")]] : [],
+      departure: baseline ? [["", departureChart]] : [],
       sensors: sensors([...PLANT.sensors.keys()].slice(0, this.#sensorsShown), SMALL),
     };
-    fill(this.#parts.leadingTitle, explained("Leading sensors", `Those that weigh most in this ${this.#subject ? "incident" : "diagnosis"}${PLANT.load ? ", and the load" : ""}.`));
+    fill(
+      this.#parts.leadingTitle,
+      explained(
+        "Leading sensors",
+        `Those that weigh most in this ${this.#subject ? "incident" : "diagnosis"}${PLANT.load ? ", and the load" : ""}.`,
+      ),
+    );
     this.sections.leading.hidden = !leading.length;
-    this.sections.network.hidden = !has("probabilities");
-    this.sections.rules.hidden = !has("beliefs");
+    this.sections.network.hidden = !network;
+    this.sections.rules.hidden = !rules;
     const before = this.#charts;
     this.#charts = new Map();
     for (const [grid, kinds] of Object.entries(wanted)) {
@@ -229,7 +276,9 @@ export class StackPage {
 }
 
 function sensorsNamed(names) {
-  return names.map((name) => PLANT.sensors.findIndex((sensor) => sensor.name === name)).filter((sensor) => sensor >= 0);
+  return names
+    .map((name) => PLANT.sensors.findIndex((sensor) => sensor.name === name))
+    .filter((sensor) => sensor >= 0);
 }
 
 function explained(title, explanation) {

@@ -4,13 +4,13 @@ import { h } from "./dom.js";
 import { heading, spoken, when } from "./format.js";
 
 const RING = "M8 1a7 7 0 1 0 0 14A7 7 0 0 0 8 1z";
-const MARK = "M7.100 4.500h1.800v4.700H7.100zM7.100 10.200h1.800V12H7.100z";
+const MARK = "M7.1 4.5h1.8v4.7H7.1zM7.1 10.2h1.8V12H7.1z";
 const SHAPES = {
-  fault: `M5 .7h6L15.300 5v6L11 15.300H5L.7 11V5z${MARK}`,
-  anomaly: `M8 .2 16 14.500H0z${MARK.replace("4.500h1.800v4.700", "5.300h1.800v3.900")}`,
-  no_data: `${RING}M8 2.700a5.300 5.300 0 1 1 0 10.600A5.300 5.300 0 0 1 8 2.700zM4.700 10.200l5.500-5.500 1.100 1.100-5.500 5.500z`,
-  off: `${RING}M5.300 5h1.900v6H5.300zM8.800 5h1.900v6H8.800z`,
-  healthy: `${RING}M4.200 8.300l1.200-1.200L7 8.700l3.600-3.600 1.200 1.200L7 11.100z`,
+  fault: `M5 .7h6L15.3 5v6L11 15.3H5L.7 11V5z${MARK}`,
+  anomaly: `M8 .2 16 14.5H0z${MARK.replace("4.5h1.8v4.7", "5.3h1.8v3.9")}`,
+  no_data: `${RING}M8 2.7a5.3 5.3 0 1 1 0 10.6A5.3 5.3 0 0 1 8 2.7zM4.7 10.2l5.5-5.5 1.1 1.1-5.5 5.5z`,
+  off: `${RING}M5.3 5h1.9v6H5.3zM8.8 5h1.9v6H8.8z`,
+  healthy: `${RING}M4.2 8.3l1.2-1.2L7 8.7l3.6-3.6 1.2 1.2L7 11.1z`,
 };
 export const SEVERITY_TONES = { critical: "fault", warning: "anomaly", info: "no_data" };
 
@@ -31,7 +31,7 @@ export function timeline(changes, [from, to]) {
   const share = (time) => (100 * (Math.min(Math.max(time, from), to) - from)) / Math.max(to - from, 1);
   const spans = changes
     .map(([start, status, name], place) => ({ start, end: changes[place + 1]?.[0] ?? to, status, name }))
-    .filter((span) => span.status && span.end >= from);
+    .filter((span) => span.status && span.end >= Math.max(from, span.start));
   const describe = (span) => `${spoken(span.name ?? span.status)} from ${when(span.start)}`;
   return h(
     "div.timeline",

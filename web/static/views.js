@@ -11,7 +11,12 @@ export function hasAnswer(shares) {
 
 export function networkAnswer(row) {
   if (hasAnswer(row.probabilities)) return shareBars("probabilities", row);
-  return h("p.quiet", row.window < 1 ? `No answer yet: the window is ${percent(row.window)} full.` : "No answer at this moment.");
+  return h(
+    "p.quiet",
+    row.window < 1
+      ? `No answer yet: the window is ${percent(row.window)} full.`
+      : "No answer at this moment.",
+  );
 }
 
 export function rulesAnswer(row) {
@@ -31,11 +36,15 @@ export function firedRules(row) {
 /** Reasons to trust this diagnosis less. */
 export function qualityRemarks(row) {
   if (row.status === "no_data") return [];
-  const missing = PLANT.sensors.filter((_, sensor) => row.values[sensor] === null).map(({ name }) => spoken(name));
+  const missing = PLANT.sensors
+    .filter((_, sensor) => row.values[sensor] === null)
+    .map(({ name }) => spoken(name));
   return [
     row.window < 1 && `The window is ${percent(row.window)} full.`,
     row.filled > 0 && `The window holds ${count(row.filled, "stand-in")} for lost readings.`,
     missing.length > 0 && `No valid value from ${missing.join(", ")}.`,
-    !row.load_known && row.score !== null && "The load is outside the range that the baseline was trained on.",
+    !row.load_known &&
+      row.score !== null &&
+      "The load is outside the range that the baseline was trained on.",
   ].filter(Boolean);
 }

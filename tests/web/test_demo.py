@@ -1,0 +1,89 @@
+import asyncio
+import re
+import signal
+import socket
+import sys
+from asyncio.subprocess import PIPE
+from contextlib import asynccontextmanager
+
+import pytest
+from playwright.async_api import expect
+
+from pemwatch.cli.demo import EVERY, FLEET_SPEED
+from pemwatch.infra.demo import FAULT_STACK, LOOK_ALIKE_STACK, STACKS, Scene, local_sender
+from pemwatch.models import Bundle
+from pemwatch.replay.logs import write_log
+from pemwatch.replay.simulator import simulate
+from tests.support.browser import wait_for_paint
+
+pytestmark = pytest.mark.asyncio(loop_scope="module")
+
+
+@asynccontextmanager
+async def running_demo(page, folder, *arguments):
+    """Opens the page, and yields a list that gets the lines printed once Ctrl-C has ended it cleanly."""
+    before, printed = set(folder.iterdir()), []
+    command = [sys.executable, "-m", "pemwatch.cli", "demo", "--port", "0", *arguments]
+    demo = await asyncio.create_subprocess_exec(*command, cwd=folder, stdout=PIPE, stderr=PIPE)
+    try:
+        greeting = (await demo.stderr.readline()).decode()
+        await page.goto(re.search(r"http://127\.0\.0\.1:\d+/", greeting)[0])
+        yield printed
+        await page.goto("about:blank")
+    finally:
+        demo.send_signal(signal.SIGINT)
+        overdue = asyncio.get_running_loop().call_later(20, demo.kill)
+        results, remarks = await demo.communicate()
+        overdue.cancel()
+    printed += results.decode().splitlines()
+    assert demo.returncode == 130 and len(remarks.splitlines()) <= 1, remarks
+    assert set(folder.iterdir()) == before
+
+
+async def test_in_the_first_twenty_seconds_a_look_alike_passes_and_a_fault_is_caught():
+    scene, outputs = Scene("ec100"), []
+    async with local_sender(Bundle.load(), outputs.append, every=EVERY, clock_ms=scene.clock_ms) as sender:
+        await scene.warm_up(sender)
+        assert {each.stack for batch in outputs for each in batch.diagnoses if each.wfa} == set(STACKS)
+        for _ in range(20 * FLEET_SPEED):
+            await scene.step(sender)
+    alerts = [(each.stack, each.label) for batch in outputs for each in batch.alerts]
+    assert alerts == [(FAULT_STACK, "hydrogen_leak")]
+    passed = [each for batch in outputs for each in batch.diagnoses if each.stack == LOOK_ALIKE_STACK]
+    assert {each.status for each in passed} == {"healthy"}
+    assert "load_transient" in {each.label for each in passed}
+
+
+async def test_a_visitor_injects_a_leak_sees_the_incident_opens_its_evidence_and_repairs_it(page, tmp_path):
+    async with running_demo(page, tmp_path, "--speed", "30") as printed:
+        await expect(page.get_by_text(re.compile("simulated.*30 times real time"))).to_be_visible()
+        await page.locator(".controls select").select_option("bus-02")
+        await page.get_by_role("button", name="Hydrogen leak").click()
+        incident = page.locator(".incident", has_text="bus-02: Hydrogen leak")
+        await incident.get_by_role("link", name="See the evidence").click()
+
+        await expect(page.locator("h1")).to_have_text("bus-02")
+        await expect(page.locator(".incident")).to_contain_text(re.compile("anode inlet pressure.*leak-test"))
+        await expect(page.locator(".shares .strong").first).to_contain_text("Hydrogen leak")
+        await wait_for_paint(page.locator("figure").first, [0x1F, 0x5F, 0xD1])
+        await page.get_by_role("button", name="Repair").click()
+        await expect(page.locator(".incident")).to_contain_text("resolved after")
+    told = [line for line in printed if "bus-02" in line and "hydrogen_leak" in line]
+    assert len(told) == 2 and "opened" in told[0] and "resolved" in told[1]
+
+
+async def test_logs_are_replayed_in_place_of_the_fleet(page, tmp_path):
+    logs = simulate(stacks=1, samples=600, state="hydrogen_leak", onset=400, severity=0.8, calm=True)
+    write_log(tmp_path / "monday.csv", logs, Bundle.load().profile)
+    async with running_demo(page, tmp_path, "monday.csv", "--speed", "2000") as printed:
+        await expect(page.get_by_text("Replay monday.csv")).to_be_visible()
+        await expect(page.locator(".incident", has_text="Hydrogen leak")).to_be_visible()
+        await expect(page.locator(".stacks tbody tr")).to_have_count(1)
+        await expect(page.locator(".controls")).to_have_count(0)
+    assert any("hydrogen_leak opened" in line for line in printed)
+
+
+async def test_a_busy_port_gets_one_line(pemwatch):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        done = pemwatch("demo", "--port", taken.getsockname()[1], check=False)
+    assert done.returncode == 1 and re.fullmatch(r"Error: cannot listen .*--port.*\n", done.stderr)
