@@ -19,7 +19,7 @@ from .log_options import log_options
 from .options import force_option
 from .terminal import progress, remarks, results, tracked
 
-TEST_STACKS, TEST_SAMPLES, TEST_SEED = 60, 1200, 900
+TEST_STACKS, TEST_SAMPLES, TEST_SEED = 60, 1200, 2000
 
 
 @click.command(epilog="Example: pemwatch train healthy.csv --profile plant.toml -o plant.pemwatch")

@@ -14,9 +14,9 @@ from .scores import true_states
 
 MOST_WINDOWS = 300_000
 RARE = 1e-4  # the share of a state's samples left outside its range, on each side
-STILLEST = 0.02  # and the share left below its least motion
+STILLEST = 0.02  # and the share of healthy departures left below the least motion
 MARGIN = 1.5  # other stacks go further than those in training
-FEW = 20  # samples that say nothing of a state's motion
+FEW = 20  # samples that say nothing of motion
 
 
 def fit_signatures(recordings: Sequence[Recording], profile: Profile, baseline: Baseline) -> Signatures:
@@ -33,15 +33,10 @@ def fit_signatures(recordings: Sequence[Recording], profile: Profile, baseline: 
     high = np.where(marks > 0, np.inf, MARGIN * np.maximum(high, 1))
     everyday = np.array([low, high])[:, np.bincount(states, ~is_fault[states]).argmax()]
     ranges = np.stack([np.minimum(low, everyday[0]), np.maximum(high, everyday[1])], axis=1)
-    beyond = ~within(departures, everyday) & ~is_fault[states]
-    least_motion = [
-        np.nanquantile(own, STILLEST) / MARGIN
-        if len(own := motions[beyond & (states == state)]) >= FEW
-        else 0
-        for state in range(len(profile.states))
-    ]
+    passing = motions[~within(departures, everyday) & ~is_fault[states]]
+    least_motion = ~is_fault * (np.nanquantile(passing, STILLEST) / MARGIN if len(passing) >= FEW else 0.0)
     loads = baseline.parameters.lag_range[:, 0] if profile.load else np.array([-np.inf, np.inf])
-    return Signatures(ranges, everyday, marks, np.array(least_motion, float), loads)
+    return Signatures(ranges, everyday, marks, least_motion, loads)
 
 
 def windows_of(recording: Recording, profile: Profile) -> Floats:

@@ -13,8 +13,11 @@ from .signatures import Signatures, WindowReader
 from .wfa import WfaAnswer
 
 NETWORK_WEIGHT = 0.85  # against the rules, once the window has filled
-SURE = 0.75  # belief in a fault that names it
+SURE, SURE_BY_RULES = 0.6, 0.8  # belief in a fault that names it, with the network and without
 DOUBT = 0.5  # belief in any fault below which a sample is healthy
+LEAST_SUPPORT = (
+    0.2  # states that held less between them do not inherit all belief when the rest are ruled out
+)
 
 # "unsure" lies between the thresholds: it neither opens an incident nor helps to resolve one.
 Verdict = tuple[Literal["healthy", "fault", "anomaly", "off", "unsure"], str | None]
@@ -47,7 +50,8 @@ def judge(
 ) -> tuple[list[Verdict], Floats]:
     """Each row's verdict, and the (n,) confidence in it. `wfa` counts only in rows whose window is `full`.
 
-    The baseline speaks first. The classifiers overrule it where what it sees fits the state that they name.
+    Where the baseline flags a row, states whose signature does not fit are ruled out. If no state is then
+    believed in, the row is an anomaly.
     """
     states = len(profile.states)
     healthy, anomaly, unsure, off = range(states, states + 4)
@@ -59,20 +63,22 @@ def judge(
     confidence = baseline_confidence(np.where(np.isnan(score), 1, score))
     if beliefs is not None:
         is_fault = np.array([state.fault for state in profile.states])
-        best, belief = beliefs.argmax(1), beliefs.max(1)
-        familiar = belief > 0
         if signatures and profile.load:
-            load = values[:, profile.sensor_names.index(profile.load)]
-            familiar &= ~((load < signatures.loads[0]) | (load > signatures.loads[1]))
+            load = values[:, profile.sensor_names.index(profile.load), None]
+            beliefs = beliefs * ~((load < signatures.loads[0]) | (load > signatures.loads[1]))
         if baseline and len(rows := np.flatnonzero(flagged & running)):
-            # Without signatures nothing says what a healthy state may look like, so none excuses a departure.
-            named = best[rows]
-            familiar[rows] &= (
-                signatures.fit(named, baseline, rows, read_windows) if signatures else is_fault[named]
-            )
-        sure = np.where(is_fault[best], belief >= SURE, (beliefs * is_fault).sum(1) < DOUBT)
-        codes = np.where(familiar, np.where(sure, best, np.where(flagged, anomaly, unsure)), codes)
-        confidence = np.where(familiar, belief, confidence)
+            beliefs = beliefs.copy()
+            if signatures:
+                kept = beliefs[rows] * signatures.fit(baseline, rows, read_windows)
+                beliefs[rows] = kept / np.maximum(kept.sum(1, keepdims=True), LEAST_SUPPORT)
+            else:  # nothing says what a healthy state may look like, so none excuses a departure
+                beliefs[rows] *= is_fault
+        best, belief = beliefs.argmax(1), beliefs.max(1)
+        threshold = np.where(full & (wfa is not None), SURE, SURE_BY_RULES)
+        named = np.where(is_fault[best], belief >= threshold, (beliefs * is_fault).sum(1) < DOUBT)
+        named &= belief > 0
+        codes = np.where(named, best, np.where((belief > 0) & ~flagged, unsure, codes))
+        confidence = np.where(named, belief, confidence)
     verdicts: list[Verdict] = [("fault" if one.fault else "healthy", one.name) for one in profile.states]
     verdicts += [("healthy", None), ("anomaly", None), ("unsure", None), ("off", None)]
     codes, confidence = np.where(running, codes, off), np.where(running, confidence, 1.0)

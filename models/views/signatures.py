@@ -20,7 +20,7 @@ class Signatures:
     ranges: Floats  # (states, 2, sensors) of the departures
     everyday: Floats  # (2, sensors) the range in the commonest healthy state
     marks: Floats  # (states, sensors) 1 or -1 where a fault usually moves a sensor up or down, else 0
-    least_motion: Floats  # (states,) beyond the everyday, a passing state never stands stiller than this
+    least_motion: Floats  # (states,) beyond the everyday, healthy states never stand stiller than this
     loads: Floats  # (2,) the range that the classifiers were trained on
 
     def to_bytes(self) -> bytes:
@@ -34,21 +34,21 @@ class Signatures:
             raise ValueError("its signatures do not fit its profile")
         return signatures
 
-    def fit(self, states: Ints, baseline: BaselineAnswer, rows: Ints, read_windows: WindowReader) -> Bools:
-        """(m,) whether the departures in each of these rows are everyday ones, or those of its state."""
-        departures, marks = baseline.departures[rows], self.marks[states]
+    def fit(self, baseline: BaselineAnswer, rows: Ints, read_windows: WindowReader) -> Bools:
+        """(m, states) whether the departures in each of these rows are everyday ones, or that state's."""
+        departures = baseline.departures[rows, None]
         everyday = within(departures, self.everyday)
-        borne_out = (marks * departures >= CLEAR).any(1) | ~marks.any(1)
-        fits = within(departures, self.ranges[states]) & borne_out & ~everyday
-        if (passing := fits & (self.least_motion[states] > 0)).any():
+        borne_out = (self.marks * departures >= CLEAR).any(2) | ~self.marks.any(1)
+        fits = within(departures, self.ranges) & borne_out & ~everyday
+        if (passing := (fits & (self.least_motion > 0)).any(1)).any():
             moved = motion(read_windows(rows[passing]), baseline, rows[passing])
-            fits[passing] = moved >= self.least_motion[states[passing]]
+            fits[passing] &= ~(moved[:, None] < self.least_motion)
         return fits | everyday
 
 
 def within(departures: Floats, ranges: Floats) -> Bools:
-    """(n,) whether each row of (n, sensors) lies in one (2, sensors) range, or in a range of its own."""
-    return ((departures >= ranges[..., 0, :]) & (departures <= ranges[..., 1, :])).all(1)
+    """Whether (..., sensors) departures all lie in their (..., 2, sensors) ranges."""
+    return ((departures >= ranges[..., 0, :]) & (departures <= ranges[..., 1, :])).all(-1)
 
 
 def motion(windows: Floats, baseline: BaselineAnswer, rows: Ints) -> Floats:
