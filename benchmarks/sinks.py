@@ -42,7 +42,7 @@ def main() -> None:
 @click.option("--stacks", default=1000)
 @click.option("--minutes", default=60)
 def influx(stacks: int, minutes: int) -> None:
-    """Store a fleet's outputs, then run each dashboard query over all of them. Fails if one takes over 1 s."""
+    """Store a fleet's outputs, then run each dashboard query over them. Fails if one takes over 1 s."""
     bundle = Bundle.load("ec100")
     recordings = fleet(DISTINCT_STACKS, minutes * 60)
     outputs = sorted(Monitor(bundle, live=False).feed(*recordings), key=lambda output: output.time)
@@ -65,9 +65,7 @@ def influx(stacks: int, minutes: int) -> None:
             )
         assert sink.set_aside == 0
         print(f"{count:,} messages stored, {count / wall_s:,.0f} a second")
-        print(
-            f"CPU a message: sink {own_s / count * 1e6:.1f} µs, InfluxDB {_cpu_s(server) / count * 1e6:.0f} µs"
-        )
+        print(f"CPU each: sink {own_s / count * 1e6:.1f} µs, InfluxDB {_cpu_s(server) / count * 1e6:.0f} µs")
 
     async def slowest_query_s(sink: InfluxSink) -> float:
         slowest_s = 0.0
@@ -107,9 +105,7 @@ def bridge(count: int) -> None:
             while sum((await consumer.end_offsets(partitions)).values()) < len(messages):  # noqa: ASYNC110
                 await asyncio.sleep(0.1)
         rate, cpu_s = len(messages) / (time.perf_counter() - start_s), _cpu_s(process) - start_cpu_s
-        print(
-            f"{len(messages):,} readings, {rate:,.0f} a second, {cpu_s / len(messages) * 1e6:.0f} µs of CPU each"
-        )
+        print(f"{rate:,.0f} readings a second, {cpu_s / len(messages) * 1e6:.0f} µs of CPU each")
 
     with (
         tempfile.TemporaryDirectory() as folder,

@@ -1,6 +1,6 @@
 """Grafana's core panels as JSON, each showing one InfluxQL query."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 Json = dict[str, Any]
@@ -68,11 +68,11 @@ def state_timeline(title: str, query: str, *, alias: str = "$col", **field: Any)
         "custom": {"fillOpacity": 80, "lineWidth": 0},
     } | field
     panel = _panel("state-timeline", title, target(query, "time_series") | {"alias": alias}, options, field)
-    return panel | {"maxDataPoints": 120}
+    return panel | {"maxDataPoints": 60}  # a query's time goes by its rows, and there may be 1,000 series
 
 
-def heat_map(title: str, query: str, y_label: str) -> Json:
-    """Each column of the query is a row of cells, placed by its name, which must be a number."""
+def heat_map(title: str, query: str, rows: Sequence[str], y_label: str) -> Json:
+    """The query's `bins` are JSON arrays. Each is a column of cells, with these rows from the bottom up."""
     options = {
         "calculate": False,
         "cellGap": 0,
@@ -92,7 +92,10 @@ def heat_map(title: str, query: str, y_label: str) -> Json:
         "tooltip": {"mode": "single"},
         "yAxis": {"axisPlacement": "left", "axisLabel": y_label},
     }
-    return _panel("heatmap", title, target(query, "time_series"), options, {}) | {"maxDataPoints": 200}
+    paths = [{"path": f"[{place}]", "alias": row} for place, row in enumerate(rows)]
+    extract = {"source": "bins", "format": "json", "jsonPaths": paths, "replace": True, "keepTime": True}
+    panel = _panel("heatmap", title, target(query, "table"), options, {})
+    return panel | {"maxDataPoints": 200, "transformations": [{"id": "extractFields", "options": extract}]}
 
 
 def colours(above: float | None = None, colour: str = "red") -> Json:

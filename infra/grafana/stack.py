@@ -145,7 +145,8 @@ def _heat_maps(profile: Profile) -> list[Json]:
     return [
         heat_map(
             f"{title} over the window",
-            _means({f"{series}_{place:02}": f"{(place - BINS) * bin_s:.10g}" for place in range(BINS)}),
+            f'SELECT last("{series}") AS "bins" FROM {OWN_DIAGNOSES} {BY_INTERVAL}',
+            [f"{(place - BINS) * bin_s:.5g}" for place in range(BINS)],
             "seconds from the reading",
         )
         for series, title in titles.items()

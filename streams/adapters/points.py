@@ -92,19 +92,17 @@ def refusal_line(message: bytes, reason: str, now_ms: int) -> bytes:
 def _diagnosis_line(diagnosis: _Diagnosis) -> bytes:
     quality, time_ms = diagnosis.quality, to_epoch_ms(diagnosis.time)
     numbers = [b",confidence=", diagnosis.confidence, _by_name(b",value_", diagnosis.values)]
-    fired = b""
+    texts = b""
     if wfa := diagnosis.wfa:
-        numbers += (
-            _by_name(b",probability_", wfa.probabilities),
-            _by_bin(b"attention", wfa.attention),
-            _by_bin(b"amplitude", wfa.amplitude),
-            _by_bin(b"change", wfa.change),
-        )
+        numbers.append(_by_name(b",probability_", wfa.probabilities))
+        # As JSON text: a field a bin doubles InfluxDB's work, and a series a bin would be worse.
+        bins = b',attention="%b",amplitude="%b",change="%b"' % (wfa.attention, wfa.amplitude, wfa.change)
+        texts = bins.translate(None, b" \t\r\n")
     if rules := diagnosis.rules:
         numbers += _by_name(b",belief_", rules.beliefs), b",ignorance=", rules.ignorance
         for place, rule in enumerate(rules.fired, 1):
             numbers.append(b",weight_%d=%b" % (place, _text(rule.weight)))
-            fired += b",rule_%d=%b" % (place, _text(rule.rule))
+            texts += b",rule_%d=%b" % (place, _text(rule.rule))
     if baseline := diagnosis.baseline:
         numbers += b",score=", baseline.score, _by_name(b",expected_", baseline.expected)
     return (
@@ -125,7 +123,7 @@ def _diagnosis_line(diagnosis: _Diagnosis) -> bytes:
         quality.duplicates,
         _text(", ".join(quality.missing)),
         _text(quality.load_known),
-        fired,
+        texts,
         _without_nulls(b"".join(numbers)),
         time_ms,
     )
@@ -181,17 +179,6 @@ def _by_name(prefix: bytes, mapping: Raw) -> bytes:
     """{"a":1,"b":2} becomes ,value_a=1,value_b=2. A profile's names need no escaping."""
     pairs = bytes(mapping).translate(_COLON_TO_EQUALS, b'{}" \t\r\n')
     return pairs and prefix + pairs.replace(b",", prefix)
-
-
-def _by_bin(name: bytes, series: Raw) -> bytes:
-    """[1,2] becomes ,attention_00=1,attention_01=2: each is a row of a heat map, and adds no series."""
-    bins = tuple(bytes(series).translate(None, b"[] \t\r\n").split(b","))
-    return _bin_template(name, len(bins)) % bins
-
-
-@lru_cache(maxsize=16)
-def _bin_template(name: bytes, bins: int) -> bytes:
-    return b"".join(b",%b_%02d=%%b" % (name, place) for place in range(bins))
 
 
 def _without_nulls(numbers: bytes) -> bytes:

@@ -14,7 +14,7 @@ from pemwatch.streams.adapters import influx as adapter
 from pemwatch.streams.adapters.endpoint import Endpoint
 from pemwatch.streams.adapters.influx import InfluxSettings, InfluxSink
 from pemwatch.streams.errors import Outage
-from tests.support.grafana import expanded
+from tests.support.grafana import expanded, heat_map_columns, queries
 from tests.support.outputs import AN_HOUR_AGO_MS as START
 from tests.support.outputs import PROFILE, alert, diagnosis, encoded, rejection
 from tests.support.servers import wait_for
@@ -52,6 +52,11 @@ def column(rows, *names):
     """The values of the rows that have any."""
     values = [tuple(row[name] for name in names) for row in rows if row[names[-1]] is not None]
     return values if len(names) > 1 else [value for (value,) in values]
+
+
+def cells(stack, series):
+    title = f"{series} over the window"
+    return heat_map_columns(queries(BOARDS["stack"])[title][1], stack.pop(title))
 
 
 @pytest.fixture(scope="module")
@@ -176,7 +181,7 @@ def test_the_stack_dashboard_says_why(show):
     fired = ('if "flow" is low, then leak', 0.7, "if flow is high", 0.2)
     assert column(stack.pop("Rules that fired"), "rule 1", "weight 1", "rule 2", "weight 2") == [fired] * 6
     for gate, title in enumerate(["Attention", "Amplitude gate", "Change gate"]):
-        assert steady(f"{title} over the window") == {str(10 * n - 300): gate + n / 100 for n in range(30)}
+        assert cells(stack, title) == [{str(10 * n - 300): gate + n / 100 for n in range(30)}] * 3
     for place, name in enumerate(PROFILE.sensor_names):
         assert steady(name.replace("_", " ").capitalize()) == {
             "measured": 100 + place,
@@ -232,6 +237,5 @@ def test_a_replayed_leak_reaches_every_panel_through_a_worker(
     stack = wait_for(complete)
     assert column(stack["State"], "value") == ["hydrogen_leak"]
     assert "hydrogen_leak" in column(stack["annotation Incidents"], "title")
-    latest = [row for row in stack["Attention over the window"] if row["-10"] is not None][-1]
-    assert sum(share for name, share in latest.items() if name != "time") == pytest.approx(1, abs=0.01)
+    assert sum(cells(stack, "Attention")[-1].values()) == pytest.approx(1, abs=0.01)
     assert column(answers(influx, namespace, "fleet", **chosen)["Fault"], "value") == [1]

@@ -1,3 +1,4 @@
+import json
 import math
 import random
 
@@ -47,7 +48,7 @@ async def test_a_diagnosis_comes_back_whole_from_a_database_made_on_demand(sink)
     ).items():
         expected |= {f"{prefix}_{name}": number for name, number in numbers.items()}
     for series in ("attention", "amplitude", "change"):
-        expected |= {f"{series}_{place:02}": x for place, x in enumerate(getattr(sent.wfa, series))}
+        assert json.loads(row.pop(series)) == getattr(sent.wfa, series)
     assert row == expected
 
 
@@ -90,7 +91,7 @@ async def test_more_windows_make_no_more_series(sink):
     before = await sink.query("SHOW SERIES")
     await sink.deliver(encoded(*(diagnosis(f"bus-{n % 2}", -n) for n in range(1, 9901))))
     assert await sink.query("SHOW SERIES") == before == [{"key": f"diagnosis,stack=bus-{n}"} for n in (0, 1)]
-    assert (await sink.query("SELECT count(attention_29) FROM diagnosis"))[0]["count"] == 10_000
+    assert (await sink.query("SELECT count(attention) FROM diagnosis"))[0]["count"] == 10_000
 
 
 async def test_old_replays_are_stored_whole_and_apart_and_repeats_add_nothing(sink):

@@ -1,5 +1,6 @@
 """Does with a dashboard's queries what Grafana's InfluxDB data source does."""
 
+import json
 import re
 
 MOST_POINTS = 1000  # about a wide panel's pixels
@@ -36,3 +37,13 @@ def expanded(dashboard, from_ms, to_ms, **chosen):
         return re.sub(r"\$\{([^}]+)\}", value, query.replace("$__interval", f"{interval_ms}ms"))
 
     return {name: expand(*pair) for name, pair in queries(dashboard).items()}
+
+
+def heat_map_columns(panel, rows):
+    """The cells of each time that has any, by their rows' names, as `extractFields` gives them."""
+    [options] = [step["options"] for step in panel["transformations"] if step["id"] == "extractFields"]
+    arrays = [json.loads(text) for row in rows if (text := row[options["source"]])]
+    return [
+        {one["alias"]: array[int(one["path"].strip("[]"))] for one in options["jsonPaths"]}
+        for array in arrays
+    ]
