@@ -5,7 +5,6 @@ from dataclasses import fields
 from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
-import onnxruntime
 
 from ..arrays import Floats
 from ..profile import Profile
@@ -28,7 +27,7 @@ class Wfa:
     def __init__(self, graph: bytes, profile: Profile) -> None:
         self._graph = graph
         self._profile = profile
-        self._session: Any = open_session(graph)
+        self._session: Any = _open_session(graph)
         notes: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
         edges, center, scale, covariance = (_from_note(notes[field.name]) for field in fields(Steps))
         sensors = len(profile.sensors)
@@ -104,7 +103,11 @@ class Wfa:
         return [part[:1] for part in self._run(steps.repeat(2, axis=0))]
 
 
-def open_session(graph: bytes) -> Any:
+def _open_session(graph: bytes) -> Any:
+    # Or it would keep a device identifier and report to its maker. It reads this as it is imported.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    import onnxruntime
+
     runtime = cast(Any, onnxruntime)
     options = runtime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1  # no pool, so no threads that spin

@@ -184,6 +184,12 @@ def test_running_a_network_needs_neither_pytorch_nor_the_onnx_writer():
     assert "onnxruntime" in modules.split() and not {"torch", "onnx"} & set(modules.split())
 
 
+def test_running_a_network_leaves_no_telemetry_store(tmp_path):
+    code = "from pemwatch.models import Bundle; Bundle.load()"
+    subprocess.run([sys.executable, "-c", code], env={"HOME": str(tmp_path)}, check=True)
+    assert not list(tmp_path.iterdir())
+
+
 def test_a_changed_size_exports_too():
     network, wfa = untrained(replace(SMALL, filters=7, units=6, heads=3, steps=30), 300)
     expected = network(torch.tensor(wfa.steps(noise(3)))).softmax(1).detach().numpy()
