@@ -1,4 +1,4 @@
-"""The baseline on public data, through `init`, `train` and `diagnose` with their defaults.
+"""The baseline on public and simulated data, through `init`, `train` and `diagnose` with their defaults.
 
 Run it as `python -m benchmarks.own_plant DATA`, where DATA holds skab/, phm2014/ and tennessee-eastman/.
 """
@@ -16,6 +16,8 @@ import pandas as pd
 
 from pemwatch.cli.main import main as pemwatch
 from pemwatch.models.arrays import Bools
+from pemwatch.models.profile import Profile
+from pemwatch.replay.simulator import PLANTS, simulate
 
 SKAB_TRAINING_ROWS = 400
 DECLINE, DECLINE_FROM_ROW, SLOW_DECLINE_ROWS = 0.05, 1000, 3000
@@ -105,6 +107,29 @@ def tennessee_eastman(data: Path, folder: Path) -> dict[str, float]:
     }
 
 
+def simulated(_: Path, folder: Path) -> dict[str, float]:
+    """A changing load: each stack is trained on its own first two hours, and has a fault after the third."""
+    figures = {}
+    for plant, simulator in PLANTS.items():
+        profile = Profile.read(plant)
+        titles = [f"{sensor.name} ({sensor.unit})" for sensor in profile.sensors]
+        trained, onset = (round(hours * 3600 / profile.period_s) for hours in (2, 3))
+        false, caught = [], []
+        for seed, fault in enumerate(simulator.acts_on, 1000):
+            stacks = simulate(plant, stacks=4, samples=onset + 900, state=fault, onset=onset, seed=seed)
+            for stack in stacks:
+                log = pd.DataFrame(stack.values, columns=titles).assign(time=stack.times)
+                flagged, incidents = Plant(log[:trained], folder).diagnose(log[trained:])
+                false.append(sum(alert["row"] < onset - trained for alert in incidents))
+                caught.append(flagged[onset - trained :].mean() > 0.25)
+        figures |= {
+            f"{plant}_stacks": len(caught),
+            f"{plant}_false_incidents_an_hour": np.mean(false),
+            f"{plant}_faults_caught": sum(caught),
+        }
+    return figures
+
+
 def _run(*arguments: object) -> str:
     """In this process, as starting Python anew for each command would take most of the time."""
     with io.TextIOWrapper(io.BytesIO(), "utf-8") as output:
@@ -115,7 +140,7 @@ def _run(*arguments: object) -> str:
 
 
 if __name__ == "__main__":
-    for experiment in (skab, skab_anomaly_free, phm, tennessee_eastman):
+    for experiment in (skab, skab_anomaly_free, phm, tennessee_eastman, simulated):
         with tempfile.TemporaryDirectory() as scratch:
             for name, figure in experiment(Path(sys.argv[1]), Path(scratch)).items():
                 print(f"{experiment.__name__} {name}: {round(figure, 4) if np.isscalar(figure) else figure}")

@@ -112,7 +112,7 @@ def _fit_sensor(
 
     floor = least_tolerance(sensor, tails, residuals, len(counts))
     if slopes.any():  # a prediction is no surer than the load that it is made from
-        floor = max(floor, digit_flip(loads) * abs(np.polyfit(loads[:, -1], tails[:, -1], 1)[0]))
+        floor = max(floor, digit_flip(loads) * float(np.std(newest @ slopes) / loads[:, -1].std()))
     else:
         unrest[:, 1:] = 0  # only a start unsettles a sensor that ignores the load
     blocks = samples.stacks[seen] * rows + samples.numbers[seen] // BLOCK

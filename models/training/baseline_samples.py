@@ -1,6 +1,7 @@
 """An even sample of the healthy windows in any amount of logs, in bounded memory."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -9,13 +10,12 @@ from numpy.lib.stride_tricks import sliding_window_view
 from ..arrays import Bools, Floats, Ints
 from ..errors import PemwatchError
 from ..profile import Profile
-from ..recording import Recording
+from ..recording import Recording, pieces
 from ..views.load_history import TAIL, LoadReader
 
 MIN_WINDOWS = 30
 MAX_WINDOWS = 40_000
 MAX_VALUES = 8_000_000
-PIECE_ROWS = 8192
 
 
 class Samples(NamedTuple):
@@ -77,21 +77,19 @@ def _windows(recordings: Iterable[Recording], profile: Profile) -> Iterator[tupl
     numbers: dict[str, int] = {}
     before: dict[str, tuple[int, Floats]] = {}
     labels = [state.name for state in profile.states if not state.fault]
-    for recording in recordings:
-        for start in range(0, len(recording), PIECE_ROWS):
-            piece = recording[start : start + PIECE_ROWS]
-            values = profile.valid_only(piece.values).astype(np.float32)
-            last_ms, past = before.get(piece.stack, (None, values))
-            healthy = profile.is_running(values) & ~np.isnan(values).all(axis=1)
-            if last_ms is None or not 0 <= piece.times[0] - last_ms <= profile.window * profile.period_ms:
-                past = np.repeat(values[:1], profile.window - 1, axis=0)
-                healthy[: min(TAIL, profile.window) - 1] = False  # their tails hold padding
-            rows = np.concatenate([past, values])
-            before[piece.stack] = int(piece.times[-1]), rows[1 - profile.window :].copy()
-            if profile.load:
-                healthy &= ~np.isnan(values[:, profile.sensor_names.index(profile.load)])
-            states = np.full(len(piece), 0 if piece.labels is None else -1)
-            for state, label in enumerate(labels):
-                states[piece.labels == label] = state
-            windows = sliding_window_view(rows, profile.window, axis=0).transpose(0, 2, 1)
-            yield numbers.setdefault(piece.stack, len(numbers)), windows, np.where(healthy, states, -1)
+    for piece in chain.from_iterable(pieces(recordings)):
+        values = profile.valid_only(piece.values).astype(np.float32)
+        last_ms, past = before.get(piece.stack, (None, values))
+        healthy = profile.is_running(values) & ~np.isnan(values).all(axis=1)
+        if last_ms is None or not 0 <= piece.times[0] - last_ms <= profile.window * profile.period_ms:
+            past = np.repeat(values[:1], profile.window - 1, axis=0)
+            healthy[: min(TAIL, profile.window) - 1] = False  # their tails hold padding
+        rows = np.concatenate([past, values])
+        before[piece.stack] = int(piece.times[-1]), rows[1 - profile.window :].copy()
+        if profile.load:
+            healthy &= ~np.isnan(values[:, profile.sensor_names.index(profile.load)])
+        states = np.full(len(piece), 0 if piece.labels is None else -1)
+        for state, label in enumerate(labels):
+            states[piece.labels == label] = state
+        windows = sliding_window_view(rows, profile.window, axis=0).transpose(0, 2, 1)
+        yield numbers.setdefault(piece.stack, len(numbers)), windows, np.where(healthy, states, -1)

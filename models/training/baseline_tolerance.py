@@ -46,9 +46,10 @@ def _reach(residuals: Floats, unrest: Floats, rows: int) -> tuple[float, Floats]
     # What healthy running does now and then, such as a purge, is not an anomaly.
     usual = max(DEVIATIONS, 1.2 * float(np.quantile(np.abs(standard), 0.999)))
     # A sensor that wanders has not shown its range; at worst it is a random walk.
-    wandering = min(_student(freedom(standard)), DEVIATIONS * np.sqrt(1 + HORIZON / rows))
-    deviations = max(usual, wandering)
-    return deviations * np.sqrt(variances[0]), deviations**2 * variances[1:]
+    brevity = np.sqrt(1 + HORIZON / rows)
+    deviations = max(usual, min(_student(freedom(standard)), DEVIATIONS * brevity))
+    # Nor has a short log shown the worst of the load's moves.
+    return deviations * np.sqrt(variances[0]), deviations**2 * brevity * variances[1:]
 
 
 def least_tolerance(sensor: Sensor, tails: Floats, residuals: Floats, stacks: int) -> float:

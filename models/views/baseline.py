@@ -74,6 +74,10 @@ class Baseline:
         self._ones = np.ones((1, self._reader.tail), np.float32)
         self._follows_load = self.parameters.slopes.any(axis=0)
         self._low, self._high = self.parameters.lag_range[:, 0].tolist()
+        # (LAGS - 1, S) for a load that stood a third of its range away before the first sample
+        spans = (self._high - self.parameters.knots).clip(0, self._high - self._low)
+        by_lag = self.parameters.slopes.reshape(-1, LAGS, sensors)[:KNOTS, 1:]
+        self._lag_effects = np.tensordot(spans / 3, by_lag, 1)
 
     @classmethod
     def from_bytes(cls, data: bytes, profile: Profile) -> Self:
@@ -93,8 +97,9 @@ class Baseline:
         expected, residuals, tolerance_squared, doubt_squared, load_known = self._compare(windows, memory)
         tail, drift = self._reader.tail, self._split(memory)[1]
         holes = np.isnan(residuals)
-        if ages is not None and ages.min() < tail:  # padding would count one sample many times
-            holes[np.arange(tail, 0, -1) > ages[:, None]] = True
+        if ages is not None and ages.min() < windows.shape[1]:
+            holes[np.arange(tail, 0, -1) > ages[:, None]] = True  # padding would count a sample many times
+            doubt_squared += (self._reader.unheard(ages)[:, None] @ self._lag_effects)[:, 0] ** 2
         count, answered = np.float32(tail), load_known
         if any_holes := holes.any():
             residuals[holes] = 0
@@ -152,6 +157,7 @@ class Baseline:
             residuals[:, :, self._reader.column] *= 0
         widening = history.unrest(self._low, self._high)[:, None] @ fitted.widening
         unseen = (self._sum(terms) / self._reader.tail - fitted.usual_terms)[:, None] @ fitted.unseen
+        unseen = unseen.clip(-100, 100)  # or a wild load overflows
         widening += unseen @ unseen.transpose(0, 2, 1) * fitted.swing_squared
         return _Comparison(
             expected[:, -1],
@@ -164,9 +170,8 @@ class Baseline:
     def _is_known(self, history: LoadHistory) -> Bools:
         low, high = self.parameters.lag_range
         lags = history.lags[:, :, -1]
-        return ((lags >= low) & (lags <= high)).all(axis=1) & (
-            history.stopped <= self.parameters.longest_stop
-        )
+        within = ((lags >= low) & (lags <= high)).all(axis=1)
+        return within & (history.stopped <= self.parameters.longest_stop)
 
     def _sum(self, tails: Floats) -> Floats:
         """(n, tail, S) to (n, S). A stacked product is quick, and the same in any batch."""

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Bools, Floats
+from ..arrays import Bools, Floats, Ints
 from ..profile import Profile
 
 TAIL = 10  # the newest samples of a window, over which residuals are averaged
@@ -33,12 +33,13 @@ class LoadHistory(NamedTuple):
         """(n, UNREST_TERMS) what makes predictions less sure: a low or high load, its moves, a start."""
         unrest = np.empty((len(self.lags), UNREST_TERMS), np.float32)
         unrest[:, 0] = self.stopped
-        unrest[:, 1] = share = (self.lags[:, 0, -1] - low) / (high - low)
-        unrest[:, 2] = light = 1 - share
+        shares = ((self.lags - low) / (high - low)).clip(-2, 3)  # further out the powers would overflow
+        unrest[:, 1] = shares[:, 0, -1]
+        unrest[:, 2] = light = 1 - shares[:, 0, -1]
         unrest[:, NEAR_IDLE] = np.square(light * light * light)
         # At the tail's start and middle too, as a step stays in the average for that long.
-        moves = np.abs(self.lags[:, 1:] - self.lags[:, :1])
-        unrest[:, 4:] = (moves[..., 0] + moves[..., moves.shape[2] // 2] + moves[..., -1]) / (high - low)
+        moves = np.abs(shares[:, 1:] - shares[:, :1])
+        unrest[:, 4:] = moves[..., 0] + moves[..., moves.shape[2] // 2] + moves[..., -1]
         return unrest * unrest
 
 
@@ -57,6 +58,12 @@ class LoadReader:
         reach = np.append(np.inf, ages)[:, None, None] - np.arange(self.tail)[::-1]
         decayed = np.exp(-np.maximum(reach, 0) / np.array([1e-9, *TIME_CONSTANTS])[:, None])
         self._filters = np.diff(decayed, axis=0).reshape(len(ages), -1).astype(np.float32)
+        self._unheard = np.exp(-np.arange(window + 1)[:, None] / TIME_CONSTANTS).astype(np.float32)
+        self._unheard[window] = 0
+
+    def unheard(self, ages: Ints) -> Floats:
+        """(n, LAGS - 1) the share of each lag that stems from before a stack's first sample."""
+        return self._unheard.take(ages, axis=0, mode="clip")
 
     def read(self, windows: Floats, usual_load: float) -> LoadHistory:
         """Of (n, W, S) windows. Stacked products keep each row's sums the same in any batch."""
@@ -79,5 +86,6 @@ class LoadReader:
 def _held(loads: Floats, holes: Bools) -> Floats:
     """Each hole filled with the reading before it, or else with the first."""
     first = holes.argmin(axis=1)[:, None]
-    source = np.maximum.accumulate(np.where(holes, first, np.arange(loads.shape[1])), axis=1)
+    places: Ints = np.indices(loads.shape)[1]
+    source = np.maximum.accumulate(np.where(holes, first, places), axis=1)
     return np.take_along_axis(loads, source, axis=1)

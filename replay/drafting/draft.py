@@ -43,7 +43,8 @@ class Draft:
                 document[name] = _inline(settings[name])
             elif name in examples:
                 _comment(document, f"{name} = {examples[name]}")
-        timing = tomlkit.table().comment("how many samples in a row it takes for something to count")
+        timing = tomlkit.table()
+        timing.comment("how many samples in a row it takes for something to count")
         timing.update(msgspec.structs.asdict(self.profile.timing))
         document["timing"] = timing
         return document.as_string()

@@ -36,7 +36,7 @@ def guess_states(
     if source is None:
         by_name: list[StateSource] = ["folders", "files"]
         telling = [how for how in by_name if len(found[how]) > 1 and found[how].keys() & HEALTHY_WORDS]
-        source = "column" if labels else next(iter(telling), "none")
+        source = "column" if labels else telling[0] if telling else "none"
     names = sorted(name for name in found[source] if name)
     if len(names) > MAX_STATES:
         raise PemwatchError(f"the logs name {len(names)} states, more than {MAX_STATES}: pass --states none")

@@ -105,6 +105,16 @@ def test_a_start_that_training_never_saw_is_not_an_anomaly(baseline):
     assert not watch(baseline, rig(1500, current=np.repeat([60, 0, 60], 500)))[0].any()
 
 
+def test_a_log_may_begin_just_after_a_step(baseline):
+    assert not watch(baseline, rig(600, current=np.repeat([70, 80], 300))[302:])[0].any()
+
+
+def test_a_wild_load_overflows_nothing():
+    steady = fit_baseline([rig(300, current=80)], PROFILE)
+    with np.errstate(over="raise"):
+        assert not watch(steady, rig(50, current=1e12))[2][-1].quality.load_known
+
+
 def test_a_load_between_the_few_that_were_trained_is_not_an_anomaly():
     sparse = fit_baseline([rig(3000, current=np.tile(np.repeat([10, 100], 750), 2))], PROFILE)
     flagged, _, diagnoses = watch(sparse, rig(600, current=40))
