@@ -36,7 +36,8 @@ def words(name: str) -> str:
 
 def _varied(departures: Floats, names: list[str]) -> list[int]:
     """The flagged sensors, furthest first, but twins (flow_1, flow_2) only once the other kinds are named."""
-    flagged = [i for i in np.argsort(-np.abs(departures), kind="stable").tolist() if abs(departures[i]) >= 1]
+    furthest: list[int] = np.argsort(-np.abs(departures), kind="stable").tolist()
+    flagged = [i for i in furthest if abs(departures[i]) >= 1]
     firsts = {names[i].rstrip("0123456789"): i for i in reversed(flagged)}.values()
     return sorted(flagged, key=lambda i: i not in firsts)[:LEADING]
 
