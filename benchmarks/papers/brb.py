@@ -25,6 +25,7 @@ from pemwatch.models.views.rules import RuleBase
 
 from .brb_view import rule_map
 from .experiment import Experiment, Results, Trial, columns
+from .wfa_bench import random_forest, scored
 
 PAPER_EXAMPLES_A_STATE = 80
 MORE_RULES = Path(__file__).with_name("lc60_more_rules.toml")
@@ -38,8 +39,8 @@ class Bench:
         self.trial, profile = trial, trial.profile
         self.few = draw_examples(trial.train, profile, each=PAPER_EXAMPLES_A_STATE, seed=trial.seed)
         rows = [(recording, np.flatnonzero(scored_rows(recording, profile))[::10]) for recording in held_out]
-        self._values = profile.valid_only(np.concatenate([r.values[scored] for r, scored in rows]))
-        self._truth = np.concatenate([true_states(r, profile)[scored] for r, scored in rows])
+        self._values = profile.valid_only(np.concatenate([r.values[some] for r, some in rows]))
+        self._truth = np.concatenate([true_states(r, profile)[some] for r, some in rows])
         if not len(self._truth):
             raise PemwatchError(f"no held-out log fills a window of {profile.window}: shorten the window")
 
@@ -90,7 +91,19 @@ def comparison(trial: Trial) -> Results:
         many = draw_examples(trial.train, profile, each=EXAMPLES_A_STATE, seed=trial.seed)
         add("GNN-BRB as `train` fits it, many rows", lambda: fit_rules(trial.train, profile, seed=trial.seed))
         add("random forest, many rows", _fit_classifier, "random forest", many, trial)
+        forest = random_forest(trial.train, profile, trial.seed)
+        results["random forest on window statistics"] = columns(scored(forest, trial.test, profile))
     return results
+
+
+def as_shipped(trial: Trial) -> Results:
+    bench, profile = Bench(trial, trial.test), trial.profile
+    trained = (
+        bench.descend(bench.complete())
+        if trial.budget == "small"
+        else fit_rules(trial.train, profile, seed=trial.seed)
+    )
+    return {"written": bench.score(bench.complete()), "trained": bench.score(trained)}
 
 
 def _fit_classifier(name: str, examples: Examples, trial: Trial) -> Classifier:
@@ -157,6 +170,7 @@ def _states_in_turn(rules: tuple[Rule, ...]) -> list[Rule]:
 
 EXPERIMENTS = [
     Experiment("brb-comparison", "the rule base beside other models (Table 4)", "lc60", comparison),
+    Experiment("brb-ec100", "the same method on the WFA paper's plant", "ec100", as_shipped),
     Experiment("brb-layers", "graph layers (Fig. 5)", "lc60", _graph_ablation("layers", range(2, 6))),
     Experiment("brb-neighbours", "neighbours (Fig. 6)", "lc60", _graph_ablation("neighbours", range(1, 10))),
     Experiment("brb-owa", "from rankings to beliefs (Table 5)", "lc60", owa_forms),

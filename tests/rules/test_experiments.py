@@ -6,7 +6,7 @@ from benchmarks.papers.experiment import Trial
 from pemwatch.models import Profile
 from pemwatch.replay.simulator import simulate
 
-ROWS = {"comparison": 12, "layers": 4, "neighbours": 9, "owa": 3, "written": 10, "map": 2}
+ROWS = {"comparison": 12, "ec100": 2, "layers": 4, "neighbours": 9, "owa": 3, "written": 10, "map": 2}
 
 
 @pytest.fixture(scope="module")
