@@ -1,6 +1,7 @@
 """Readings to Kafka, as the messages that the worker takes."""
 
 import asyncio
+import time
 from collections import deque
 from collections.abc import AsyncGenerator
 from contextlib import asynccontextmanager, suppress
@@ -31,13 +32,13 @@ class Sender:
             "Values", list(names), rename=names, gc=False
         )  # quicker than a dict
         self._values_bytes = sum(len(name) + NUMBER_BYTES for name in profile.sensor_names)
-        self._unconfirmed: deque[asyncio.Future[Any]] = deque()
+        self._unconfirmed: deque[tuple[float, asyncio.Future[Any]]] = deque()  # each with its deadline
         self.unfinished = set[str]()
 
     async def send(self, stacks: list[str], times: list[int], values: list[list[float]]) -> None:
         """Send the same readings as each of `stacks`. NaN goes as null, and any other value exactly."""
         readings = [
-            Reading("", time, self._values(*row), self._run) for time, row in zip(times, values, strict=True)
+            Reading("", ms, self._values(*row), self._run) for ms, row in zip(times, values, strict=True)
         ]
         for stack in stacks:
             self.unfinished.add(stack)
@@ -57,14 +58,17 @@ class Sender:
     async def confirm(self) -> None:
         """Return once the broker has everything."""
         while self._unconfirmed:
-            await asyncio.wait_for(asyncio.shield(self._unconfirmed[0]), PATIENCE_S)
+            await asyncio.wait_for(asyncio.shield(self._unconfirmed[0][1]), PATIENCE_S)
             self._unconfirmed.popleft()
 
     async def _put(self, stack: str, message: Reading | list[Reading] | Command) -> None:
-        while self._unconfirmed and self._unconfirmed[0].done():
-            self._unconfirmed.popleft().result()
-        value = msgspec.json.encode(message)
-        self._unconfirmed.append(await self._producer.send(self._topic, value, stack.encode()))
+        while self._unconfirmed and self._unconfirmed[0][1].done():
+            self._unconfirmed.popleft()[1].result()
+        if self._unconfirmed and time.monotonic() > self._unconfirmed[0][0]:
+            # Overdue, unless it is this process that was suspended.
+            await asyncio.wait_for(asyncio.shield(self._unconfirmed[0][1]), GOODBYE_S)
+        delivery = await self._producer.send(self._topic, msgspec.json.encode(message), stack.encode())
+        self._unconfirmed.append((time.monotonic() + PATIENCE_S, delivery))
 
 
 @asynccontextmanager
