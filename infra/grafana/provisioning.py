@@ -53,7 +53,7 @@ def write_files(folder: Path, board: Board, influx: Endpoint, *, overwrite: bool
 
 
 def upload(grafana: Endpoint, board: Board, influx: Endpoint) -> None:
-    from grafana_client import GrafanaApi
+    from grafana_client.api import GrafanaApi
     from grafana_client.client import GrafanaException
 
     login = (grafana.username, grafana.password or "") if grafana.username else None

@@ -1,5 +1,6 @@
 """Keeps Alertmanager's alerts equal to the open incidents."""
 
+import math
 import re
 import time
 from collections.abc import Iterable
@@ -60,13 +61,12 @@ class AlertmanagerSink(HttpClient):
             if alert.incident not in self._open and alert.incident not in self._ended:
                 self._unsent[alert.incident] = alert
             self._note(alert)
-        await self._send(self._unsent)
+        self._due_s = min(await self._send(self._unsent), self._due_s)
 
     async def resend(self) -> None:
-        """Send the open incidents again, and end the held ones. It does nothing until that is due."""
+        """Send the open incidents again, and end the held ones. Due every 30 s, and until it succeeds."""
         if time.monotonic() >= self._due_s:
-            self._due_s = time.monotonic() + RESEND_EVERY_S
-            await self._send(self._open | self._unsent)
+            self._due_s = min(await self._send(self._open | self._unsent), time.monotonic() + RESEND_EVERY_S)
 
     def _note(self, alert: Alert) -> None:
         if alert.event == "resolved":
@@ -75,25 +75,27 @@ class AlertmanagerSink(HttpClient):
         elif alert.incident not in self._ended:
             self._open.setdefault(alert.incident, alert)
 
-    async def _send(self, firing: dict[str, Alert]) -> None:
-        """Post `firing`, and the end of each ended incident that has been held long enough."""
+    async def _send(self, firing: dict[str, Alert]) -> float:
+        """Post `firing`, and end the incidents held long enough. Returns when the next hold ends."""
         status, now = await self._get("status", _Status)
         hold_s = _hold_s(status.config.get("original", ""))
         ours = [("filter", f'{name}="{value}"') for name, value in self._own_labels.items()]
         active, now = await self._get("alerts", list[_Notice], ours)
         shown = {notice.labels.get("incident", ""): notice for notice in active}
         posts = {incident: self._notice(alert, now) for incident, alert in firing.items()}
+        due_s = math.inf
         for incident, notice in (posts | shown).items():
             if incident not in self._ended:
                 continue
             if (left_s := hold_s - (now - notice.starts_at).total_seconds()) > 0:
-                self._due_s = min(self._due_s, time.monotonic() + left_s)
+                due_s = min(due_s, time.monotonic() + left_s)
             else:
                 posts[incident] = msgspec.structs.replace(notice, ends_at=now)
         if posts:
             body, headers = msgspec.json.encode(list(posts.values())), {"Content-Type": "application/json"}
             await self._request("POST", "/api/v2/alerts", data=body, headers=headers)
         self._unsent = {}
+        return due_s
 
     async def _get(self, what: str, kind: type[T], params: object = None) -> tuple[T, datetime]:
         """The answer, and Alertmanager's time, which it judges alerts by: an edge device's can be off."""

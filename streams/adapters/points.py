@@ -158,7 +158,7 @@ def _rejection_line(rejection: Rejection) -> bytes:
     )
 
 
-def _line(series: bytes, fields: dict[str, object], time_ms: int, key: str) -> bytes:
+def _line(series: bytes, fields: Mapping[str, object], time_ms: int, key: str) -> bytes:
     """Points of one series and time would merge, so the nanoseconds come from `key`."""
     encoded = ((name.encode(), _text(value)) for name, value in fields.items())
     pairs = b",".join(b"%b=%b" % pair for pair in encoded if pair[1] != b"null")
