@@ -43,7 +43,7 @@ def fleet_view(stacks: int) -> None:
     updated_s = time.process_time()
     msgspec.json.encode(view.overview())
     print(
-        f"{stacks:,} stacks: {10 * (updated_s - began_s):.1f} µs a diagnosis, {peak_bytes / 1e6:.0f} MB at most, "
+        f"{stacks:,} stacks: {10 * (updated_s - began_s):.1f} µs a diagnosis, {peak_bytes / 1e6:.0f} MB, "
         f"{1000 * (time.process_time() - updated_s):.0f} ms to answer a fleet page"
     )
 
@@ -59,23 +59,26 @@ def demo() -> None:
         process.send_signal(signal.SIGINT)
 
 
-async def day_long_report(path: Path) -> None:
+def write_day(path: Path) -> str:
     day = simulate(stacks=1, samples=86_400, state="hydrogen_leak", onset=80_000)
     report = Report(BUNDLE, "day")
     for outputs, recordings in Monitor(BUNDLE, live=False).run(day):
         report.add(outputs, *recordings)
     report.write(path)
+    print(f"report of a day: {path.stat().st_size / 1e6:.1f} MB")
+    return day[0].stack
+
+
+async def open_report(path: Path, stack: str) -> None:
     async with chromium() as browser:
         page = await browser.new_page()
-        for name, route, last in ("fleet", "", ".stacks"), ("stack", f"#stack={day[0].stack}", "canvas"):
+        for name, route, last in ("fleet", "", ".stacks"), ("stack", f"#stack={stack}", "canvas"):
             await page.goto("about:blank")
             began_s = time.monotonic()
             await page.goto(path.as_uri() + route)
             await page.locator(last).first.wait_for()
             await page.evaluate("new Promise(requestAnimationFrame)")
-            print(
-                f"report of {path.stat().st_size / 1e6:.1f} MB: {name} in {time.monotonic() - began_s:.2f} s"
-            )
+            print(f"its {name} view opens in {time.monotonic() - began_s:.2f} s")
 
 
 if __name__ == "__main__":
@@ -83,4 +86,5 @@ if __name__ == "__main__":
         fleet_view(size)
     demo()
     with tempfile.TemporaryDirectory() as folder:
-        asyncio.run(day_long_report(Path(folder) / "day.html"))
+        path = Path(folder) / "day.html"
+        asyncio.run(open_report(path, write_day(path)))

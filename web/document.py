@@ -13,7 +13,7 @@ from ..models.profile import Profile
 from .rows import Json
 
 STATIC = Path(__file__).parent / "static"
-STYLES = ["vendor/uPlot.min.css", "theme.css", "page.css", "fleet.css", "stack.css", "evaluation.css"]
+STYLES = ["vendor/uPlot.min", "theme", "page", "status", "incidents", "fleet", "stack", "evaluation"]
 IMPORT = re.compile(r'^import [^;]+ from "\./([\w.-]+)";\n', re.MULTILINE)
 EXPORT = re.compile(r"^export ", re.MULTILINE)
 
@@ -22,7 +22,7 @@ def render(entry: str, title: str, profile: Profile, data: Json, blobs: Mapping[
     """`entry` is the script to start from; it finds `data`, and each of `blobs` by its id."""
     library = _read("vendor/uPlot.iife.min.js")
     script = EXPORT.sub("", IMPORT.sub("", "\n".join(_modules(entry, {}).values())))
-    style = "\n".join(map(_read, STYLES))
+    style = "\n".join(_read(f"{name}.css") for name in STYLES)
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(STATIC.parent / "templates"),
         autoescape=True,

@@ -13,6 +13,7 @@ from .track import Incident, Track
 
 LIVE = ""  # the run that live stacks are in
 FEWEST_ROWS = 4
+CROWDED_STEP = 10  # samples between the rows of a steady stack that nobody watches, when memory is short
 WATCHED_STACKS = 16  # the latest to be looked at or to open an incident keep a longer history
 WATCHED_ROWS = 720
 REPLAYS_KEPT = 20
@@ -45,13 +46,20 @@ class FleetView:
         """Also takes the `opened` alerts of restored incidents; an alert seen before changes nothing."""
         opening = {(alert.replay, alert.stack, alert.time): b"" for alert in outputs.alerts}
         pack, live, row_bytes = self._codec.pack, self.runs[LIVE], self._codec.dtype.itemsize
+        least_step = CROWDED_STEP if self.rows_each < self._most_rows and not opening else 0
         overfull = set[Track]()
         for diagnosis in outputs.diagnoses:
             track = None if diagnosis.replay else live.get(diagnosis.stack)
             track = track or self._track(diagnosis.stack, diagnosis.replay or LIVE)
             if diagnosis.status != track.status:
                 track.note_change(diagnosis)
-            track.label, track.sensors = diagnosis.label, diagnosis.sensors
+            elif (
+                0 < diagnosis.count - track.count < least_step
+                and diagnosis.label == track.label
+                and not (track.whole or track in self._watched)
+            ):
+                continue
+            track.count, track.label, track.sensors = diagnosis.count, diagnosis.label, diagnosis.sensors
             track.rows += (row := pack(diagnosis))
             if opening and (moment := (diagnosis.replay, diagnosis.stack, diagnosis.time)) in opening:
                 opening[moment] = row

@@ -45,6 +45,7 @@ class Incident:
 class Track:
     __slots__ = (
         "changes",
+        "count",
         "incident_count",
         "incidents",
         "label",
@@ -58,6 +59,7 @@ class Track:
     def __init__(self, name: str, *, whole: bool) -> None:
         self.name = name
         self.whole = whole  # a log is kept from its start, ever thinner; a live stack drops its oldest rows
+        self.count = 0
         self.status: Status | None = None
         self.label: str | None = None
         self.sensors: list[str] = []

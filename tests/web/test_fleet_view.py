@@ -99,10 +99,13 @@ def test_history_keeps_to_its_budget_as_the_fleet_grows_and_the_opening_diagnosi
     view = view_of([diagnosis("leaky", status="fault")], [alert("leaky")], history_bytes=200_000)
     view.update(Outputs([diagnosis("leaky", second) for second in range(1, 1000)]))
     for stack in range(40):
-        view.update(Outputs([diagnosis(f"bus-{stack}", second) for second in range(60)]))
+        view.update(Outputs([diagnosis(f"bus-{stack}", second) for second in range(0, 600, 10)]))
     tracks = view.runs[LIVE]
     assert 100_000 < sum(len(track.rows) for name, track in tracks.items() if name != "leaky") <= 200_000
-    assert seconds(rows_of(view))[-3:] == [57, 58, 59]
+    view.update(
+        Outputs([diagnosis(second=s, status="anomaly" if s == 613 else "healthy") for s in range(591, 614)])
+    )
+    assert seconds(rows_of(view))[-4:] == [590, 600, 610, 613]  # when crowded, every tenth and each change
     assert WATCHED_ROWS * 0.8 < len(rows_of(view, "leaky")) <= WATCHED_ROWS
     assert seconds(view.detail(tracks["leaky"])["openings"]["rows"]) == [0]
 

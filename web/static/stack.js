@@ -1,8 +1,9 @@
 // One stack: its incident in words, then what each view saw, at a moment that the reader can move.
 
-import { Chart, nearest } from "./chart.js";
+import { nearest } from "./chart.js";
 import { PLANT } from "./data.js";
 import { fill, h } from "./dom.js";
+import { ChartGrid } from "./grid.js";
 import { heatMap } from "./heatmap.js";
 import { loadStack, unpack } from "./history.js";
 import { incidentCard, incidentList } from "./incidents.js";
@@ -26,7 +27,6 @@ export class StackPage {
   #chosen = null; // a row; null follows the newest
   #zoomed = null;
   #detail;
-  #charts = new Map();
   #sensorsShown = SENSORS_AT_ONCE;
   #scrubber = new Scrubber(this);
   #parts = Object.fromEntries(
@@ -38,7 +38,7 @@ export class StackPage {
   #grids = Object.fromEntries(
     ["leading", "probabilities", "heat", "beliefs", "departure", "sensors"].map((name) => [
       name,
-      h("div.charts"),
+      new ChartGrid(this),
     ]),
   );
 
@@ -48,15 +48,15 @@ export class StackPage {
     this.whole = source.isReport || Boolean(route.run);
     const [parts, grids] = [this.#parts, this.#grids];
     this.sections = {
-      leading: h("section.card", parts.leadingTitle, grids.leading),
+      leading: h("section.card", parts.leadingTitle, grids.leading.element),
       network: h(
         "section.card",
         explained(
           "Neural network",
           `Reads the last ${PLANT.window} samples. The maps show which part of them counted.`,
         ),
-        h("div.beside", parts.network, grids.probabilities),
-        grids.heat,
+        h("div.beside", parts.network, grids.probabilities.element),
+        grids.heat.element,
       ),
       rules: h(
         "section.card",
@@ -64,14 +64,14 @@ export class StackPage {
           "Rule base",
           "Reads the latest values. Ignorance is the belief that it cannot assign to any state.",
         ),
-        h("div.beside", parts.rules, grids.beliefs),
+        h("div.beside", parts.rules, grids.beliefs.element),
         parts.fired,
       ),
       sensors: h(
         "section.card",
         explained("All sensors", "Against what a healthy stack gives at the same load."),
-        grids.departure,
-        grids.sensors,
+        grids.departure.element,
+        grids.sensors.element,
         parts.more,
       ),
     };
@@ -97,11 +97,11 @@ export class StackPage {
   }
 
   drawEverything() {
-    for (const chart of this.#charts.values()) chart.show(true);
+    for (const grid of Object.values(this.#grids)) grid.drawAll();
   }
 
   destroy() {
-    for (const chart of this.#charts.values()) chart.destroy();
+    for (const grid of Object.values(this.#grids)) grid.update([]);
   }
 
   get incidents() {
@@ -249,23 +249,7 @@ export class StackPage {
     this.sections.leading.hidden = !leading.length;
     this.sections.network.hidden = !network;
     this.sections.rules.hidden = !rules;
-    const before = this.#charts;
-    this.#charts = new Map();
-    for (const [grid, kinds] of Object.entries(wanted)) {
-      const charts = kinds.map(([name, kind]) => {
-        const key = `${grid} ${name}`;
-        this.#charts.set(key, before.get(key) ?? new Chart(this, kind()));
-        before.delete(key);
-        return this.#charts.get(key);
-      });
-      const elements = charts.map((chart) => chart.element);
-      const shown = this.#grids[grid].children;
-      if (elements.length !== shown.length || elements.some((element, place) => element !== shown[place])) {
-        this.#grids[grid].replaceChildren(...elements);
-      }
-    }
-    for (const chart of before.values()) chart.destroy();
-    for (const chart of this.#charts.values()) chart.update();
+    for (const [name, kinds] of Object.entries(wanted)) this.#grids[name].update(kinds);
   }
 
   #leadingSensors() {

@@ -4,10 +4,10 @@ import { h } from "./dom.js";
 import { heading, spoken, when } from "./format.js";
 
 const RING = "M8 1a7 7 0 1 0 0 14A7 7 0 0 0 8 1z";
-const MARK = "M7.1 4.5h1.8v4.7H7.1zM7.1 10.2h1.8V12H7.1z";
+const MARK = "M7.1 4.8h1.8v4.4H7.1zM7.1 10.2h1.8V12H7.1z";
 const SHAPES = {
   fault: `M5 .7h6L15.3 5v6L11 15.3H5L.7 11V5z${MARK}`,
-  anomaly: `M8 .2 16 14.5H0z${MARK.replace("4.5h1.8v4.7", "5.3h1.8v3.9")}`,
+  anomaly: `M8 .2 16 14.5H0z${MARK}`,
   no_data: `${RING}M8 2.7a5.3 5.3 0 1 1 0 10.6A5.3 5.3 0 0 1 8 2.7zM4.7 10.2l5.5-5.5 1.1 1.1-5.5 5.5z`,
   off: `${RING}M5.3 5h1.9v6H5.3zM8.8 5h1.9v6H8.8z`,
   healthy: `${RING}M4.2 8.3l1.2-1.2L7 8.7l3.6-3.6 1.2 1.2L7 11.1z`,
