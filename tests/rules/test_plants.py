@@ -11,7 +11,7 @@ from pemwatch.models.training.rule_evolution import onto_simplex, train_by_evolu
 from pemwatch.models.training.rule_examples import draw_examples
 from pemwatch.models.training.rule_fitting import fit_rules
 from pemwatch.models.training.scores import score_probabilities, scored_rows, true_states
-from pemwatch.models.views.fusion import SURE
+from pemwatch.models.views.fusion import SURE_BY_RULES
 from pemwatch.replay.logs import read_whole
 from pemwatch.replay.simulator import PLANTS, simulate
 
@@ -36,7 +36,7 @@ def macro_f1(rules, recordings):
 def claims_a_fault(rules, values):
     profile = rules.profile
     faults = rules.answer(values).beliefs[:, [state.fault for state in profile.states]]
-    sure = (faults.max(1) >= SURE) & profile.is_running(values)
+    sure = (faults.max(1) >= SURE_BY_RULES) & profile.is_running(values)
     return sliding_window_view(sure, profile.timing.fault_after).all(1).any()
 
 
