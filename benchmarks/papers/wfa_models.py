@@ -22,7 +22,7 @@ from .wfa_rivals import RIVALS
 
 PUBLISHED_WITH_OUR_INPUTS = replace(PUBLISHED, surprises=True, input_dropout=SMALL.input_dropout)
 SWEEP = {
-    "dropout": (0.3, 0.6),
+    "dropout": (0.2, 0.5),
     "filters": (16, 64),
     "units": (8, 32),
     "learning_rate": (0.001, 0.05),
@@ -103,8 +103,9 @@ def stability(trial: Trial) -> Results:
 
 
 def sweep(trial: Trial) -> Results:
-    """One setting at a time, scored on validation stacks."""
-    profile, plan = trial.profile, schedule(trial, quick=300)
+    """One setting at a time, scored on validation stacks. Dropout is as given, not tapered."""
+    profile, plan = trial.profile, replace(schedule(trial, quick=300), taper=False)
+    base = replace(SMALL, dropout=0, input_dropout=0)
     examples = Examples(trial.train, profile, SMALL.edges(profile.window))
     windows, states = stacked_windows(trial.validation, profile, 5000)
 
@@ -115,12 +116,12 @@ def sweep(trial: Trial) -> Results:
         probabilities = export(network, examples.steps, profile).answer(windows).probabilities
         return columns(score_probabilities(states, probabilities, profile.state_names))
 
-    results = {"default": row(SMALL, plan)}
+    results = {"default size, no dropout": row(base, plan)}
     for name, values in SWEEP.items():
         for value in values[: trial.by_budget(1, 2, 2)]:
             change = {name: value}
             changed = (
-                (replace(SMALL, **change), plan) if hasattr(SMALL, name) else (SMALL, replace(plan, **change))
+                (replace(base, **change), plan) if hasattr(base, name) else (base, replace(plan, **change))
             )
             results[f"{name} {value}"] = row(*changed)
     return results

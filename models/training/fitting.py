@@ -27,6 +27,7 @@ class Schedule:
     batch: int = 128
     learning_rate: float = 0.01
     weight_decay: float = 0.2
+    taper: bool = True  # ease dropout and decay when the data is too plentiful to be memorised
     focus: float = 0.7  # the share of a batch that is chosen for being hard
     disturbances: Disturbances = Disturbances()  # noqa: RUF009 (frozen)
 
@@ -66,9 +67,14 @@ def train(
     updates = min(
         schedule.updates, max(FEWEST_UPDATES, round(schedule.epochs * len(examples) / schedule.batch))
     )
+    repetition = min(1, updates * schedule.batch / len(examples) / schedule.epochs) if schedule.taper else 1
+    for layer in model.modules():
+        if isinstance(layer, nn.Dropout | nn.Dropout1d):
+            layer.p = round(layer.p * repetition, 2)
+    decay = schedule.weight_decay * max(repetition, 0.25)
     sampler = Sampler(len(examples), schedule.focus, random)
     model.to(device).train()
-    optimizer = torch.optim.AdamW(model.parameters(), weight_decay=schedule.weight_decay, fused=True)
+    optimizer = torch.optim.AdamW(model.parameters(), weight_decay=decay, fused=True)
     for update in range(updates):
         done = (update + 0.5) / updates
         optimizer.param_groups[0]["lr"] = schedule.learning_rate * min(done / 0.05, (1 - done) / 0.95)
