@@ -8,7 +8,7 @@ function period(incident) {
   const span = resolved
     ? `${when(incident.start)}, resolved after ${duration(incident.end - incident.start)}`
     : `Open since ${when(incident.start)}`;
-  return incident.row === null ? span : `${span} · row ${incident.row}`;
+  return incident.row === null ? span : `${span} · alert at row ${incident.row}`;
 }
 
 function severityBadge(incident) {

@@ -20,7 +20,7 @@ const LARGE = { height: 190, smallestSpan: 0.04 };
 const SMALL = { height: 130, smallestSpan: 0.15 };
 const SENSORS_AT_ONCE = 24;
 const SHORTEST_RANGE_MS = 10 * PLANT.period_ms;
-const AROUND_INCIDENT_MS = 2 * PLANT.window * PLANT.period_ms;
+const AROUND_INCIDENT_MS = PLANT.window * PLANT.period_ms;
 
 export class StackPage {
   rows = [];
