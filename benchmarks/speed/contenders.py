@@ -1,5 +1,6 @@
 """The command lines of the pipelines that are compared, and the models that they need."""
 
+import os
 import subprocess
 import sys
 import venv
@@ -44,6 +45,7 @@ def published_size_bundle(folder: Path) -> str:
 
 
 def peer(folder: Path) -> Contender:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     environment = user_cache_path("pemwatch") / "peer"
     python = str(environment / "bin" / "python")
     if not environment.exists():
