@@ -35,7 +35,9 @@ def guess_states(
         found["files"] = Counter(stems)  # the numbers are all that tells them apart
     if source is None:
         by_name: list[StateSource] = ["folders", "files"]
-        telling = [how for how in by_name if len(found[how]) > 1 and found[how].keys() & HEALTHY_WORDS]
+        telling: list[StateSource] = [
+            how for how in by_name if len(found[how]) > 1 and found[how].keys() & HEALTHY_WORDS
+        ]
         source = "column" if labels else telling[0] if telling else "none"
     names = sorted(name for name in found[source] if name)
     if len(names) > MAX_STATES:
