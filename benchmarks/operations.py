@@ -1,4 +1,4 @@
-"""What an operator would see of a shipped bundle on fresh simulated stacks: python -m benchmarks.operations"""
+"""What an operator would see of a bundle on fresh simulated stacks: python -m benchmarks.operations"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -111,7 +111,7 @@ def _shares(operations: Operations) -> Figures:
 @click.option("--seeds", default=3, show_default=True)
 @click.option("--first-seed", default=1000, show_default=True, help="Tune on 100 to 199, never on these.")
 def main(parts: tuple[str, ...], model: str, hours: float, seeds: int, first_seed: int) -> None:
-    """Print the mean and the standard deviation over the seeds. Only left-out, which trains, must be asked for."""
+    """Print the mean and the standard deviation over the seeds. left-out trains, and must be asked for."""
     bundle = Bundle.load(model)
     profile = bundle.profile
 

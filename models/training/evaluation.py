@@ -61,7 +61,7 @@ def evaluate(
         truth = np.where(scored_rows(recording, profile), true_states(recording, profile), -1)
         healthy, faulty = healthy_and_faulty(recording, profile)
         unwell = np.where((healthy | faulty) & profile.is_running(recording.values), faulty, -1)
-        records_by_state.update(profile.state_names[state] for state in np.unique(truth[truth >= 0]))
+        records_by_state.update(name for state, name in enumerate(profile.state_names) if state in truth)
         alerts: list[Alert] = []
         for outputs, piece in Monitor(bundle, every=every, live=False).run(
             [replace(recording, rows=numbers)]

@@ -59,7 +59,7 @@ def train_bundle(
 
 def check_labels(recordings: Sequence[Recording], profile: Profile) -> None:
     for recording in recordings:
-        labels = [] if recording.labels is None else np.unique(recording.labels).tolist()
+        labels: list[str] = [] if recording.labels is None else np.unique(recording.labels).tolist()
         if strangers := set(labels) - {"", *profile.state_names}:
             raise PemwatchError(
                 f"{recording.stack} has the label {min(strangers)!r}, which is not a state of the profile "

@@ -61,4 +61,4 @@ def _measure(
         answer = baseline.answer(some := windows[block][::stride], memory.repeat(len(some), axis=0))
         rows = np.flatnonzero((states[block][::stride] >= 0) & ~np.isnan(answer.score))
         yield states[block][::stride][rows], answer.departures[rows], motion(some[rows], answer, rows)
-        memory = baseline.adapt(windows[block][-1:], memory, healthy[block].all(keepdims=True))
+        memory = baseline.adapt(windows[block][-1:], memory, np.array([healthy[block].all()]))

@@ -21,6 +21,7 @@ LEAST_SUPPORT = (
 
 # "unsure" lies between the thresholds: it neither opens an incident nor helps to resolve one.
 Verdict = tuple[Literal["healthy", "fault", "anomaly", "off", "unsure"], str | None]
+NAMELESS: list[Verdict] = [("healthy", None), ("anomaly", None), ("unsure", None), ("off", None)]
 
 
 def fuse(full: Bools, network: Floats | None, rules: Floats | None) -> Floats | None:
@@ -75,11 +76,11 @@ def judge(
                 beliefs[rows] *= is_fault
         best, belief = beliefs.argmax(1), beliefs.max(1)
         threshold = np.where(full & (wfa is not None), SURE, SURE_BY_RULES)
-        named = np.where(is_fault[best], belief >= threshold, (beliefs * is_fault).sum(1) < DOUBT)
+        named: Bools = np.where(is_fault[best], belief >= threshold, (beliefs * is_fault).sum(1) < DOUBT)
         named &= belief > 0
         codes = np.where(named, best, np.where((belief > 0) & ~flagged, unsure, codes))
         confidence = np.where(named, belief, confidence)
     verdicts: list[Verdict] = [("fault" if one.fault else "healthy", one.name) for one in profile.states]
-    verdicts += [("healthy", None), ("anomaly", None), ("unsure", None), ("off", None)]
+    verdicts += NAMELESS
     codes, confidence = np.where(running, codes, off), np.where(running, confidence, 1.0)
     return [verdicts[code] for code in codes.tolist()], confidence

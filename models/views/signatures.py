@@ -48,7 +48,7 @@ class Signatures:
 
 def within(departures: Floats, ranges: Floats) -> Bools:
     """Whether (..., sensors) departures all lie in their (..., 2, sensors) ranges."""
-    return ((departures >= ranges[..., 0, :]) & (departures <= ranges[..., 1, :])).all(-1)
+    return np.asarray(((departures >= ranges[..., 0, :]) & (departures <= ranges[..., 1, :])).all(-1))
 
 
 def motion(windows: Floats, baseline: BaselineAnswer, rows: Ints) -> Floats:
