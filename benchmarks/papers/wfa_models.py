@@ -104,7 +104,7 @@ def stability(trial: Trial) -> Results:
 
 def sweep(trial: Trial) -> Results:
     """One setting at a time, scored on validation stacks. Dropout is as given, not tapered."""
-    profile, plan = trial.profile, replace(schedule(trial, quick=300), taper=False)
+    profile, plan = trial.profile, replace(schedule(trial, quick=300), taper=False, vary=False)
     base = replace(SMALL, dropout=0, input_dropout=0)
     examples = Examples(trial.train, profile, SMALL.edges(profile.window))
     windows, states = stacked_windows(trial.validation, profile, 5000)

@@ -65,13 +65,13 @@ def protocol(trial: Trial) -> Results:
         test += augmented(members[cut:] or members, round((1 - TRAINING_SHARE) * total), deviations, random)
 
     plan = schedule(trial, quick=300)
-    plain = replace(plan, disturbances=Disturbances(0, 0, 0, 0))
+    plain = replace(plan, disturbances=Disturbances(0, 0, 0, 0), vary=False)
     models = {
         name: predictor(fit_network(data, profile, seed=trial.seed, schedule=how))
         for name, data, how in (
             ("no augmentation", originals, plain),
             ("Gaussian augmentation", train, plain),
-            ("the default disturbances", originals, plan),
+            ("the default recipe", originals, plan),
         )
     }
     models["random forest, Gaussian augmentation"] = random_forest(train, profile, trial.seed, 3000)

@@ -60,10 +60,13 @@ class Examples:
     def __len__(self) -> int:
         return len(self.states)
 
-    def draw(self, chosen: Ints, sizes: Disturbances, random: np.random.Generator) -> Floats:
+    def clean(self, chosen: Ints) -> Floats:
         """The chosen examples' steps, (count, T, S)."""
-        count = len(chosen)
-        steps = self.steps(self._windows[self._starts[chosen]])
+        return self.steps(self._windows[self._starts[chosen]])
+
+    def draw(self, chosen: Ints, sizes: Disturbances, random: np.random.Generator) -> Floats:
+        """The same, disturbed."""
+        count, steps = len(chosen), self.clean(chosen)
         sensors = steps.shape[-1]
 
         def uniform(*shape: int) -> Floats:

@@ -12,8 +12,9 @@ from ..recording import Recording
 from ..views.wfa import Wfa
 from .examples import Disturbances, Examples
 from .export import export
-from .network import SMALL, Network, Size
+from .network import Network, Size, default_size
 from .sampling import Sampler
+from .variations import Variations
 
 Progress = Callable[[float], None]
 
@@ -28,6 +29,7 @@ class Schedule:
     learning_rate: float = 0.01
     weight_decay: float = 0.2
     taper: bool = True  # ease dropout and decay when the data is too plentiful to be memorised
+    vary: bool = True  # add variations when it is not
     focus: float = 0.7  # the share of a batch that is chosen for being hard
     disturbances: Disturbances = Disturbances()  # noqa: RUF009 (frozen)
 
@@ -41,10 +43,11 @@ def fit_network(
     *,
     seed: int = 0,
     progress: Progress | None = None,
-    size: Size = SMALL,
+    size: Size | None = None,
     schedule: Schedule = DEFAULT,
 ) -> Wfa:
     """A window's label is its last sample's. Unlabelled and switched-off samples are not trained on."""
+    size = size or default_size(profile)
     examples = Examples(recordings, profile, size.edges(profile.window))
     torch.manual_seed(seed)
     network = Network(examples.healthy, len(profile.states), size)
@@ -72,6 +75,7 @@ def train(
         if isinstance(layer, nn.Dropout | nn.Dropout1d):
             layer.p = round(layer.p * repetition, 2)
     decay = schedule.weight_decay * max(repetition, 0.25)
+    vary = Variations(examples, repetition, random) if schedule.vary and repetition > 0.1 else None
     sampler = Sampler(len(examples), schedule.focus, random)
     model.to(device).train()
     optimizer = torch.optim.AdamW(model.parameters(), weight_decay=decay, fused=True)
@@ -79,7 +83,8 @@ def train(
         done = (update + 0.5) / updates
         optimizer.param_groups[0]["lr"] = schedule.learning_rate * min(done / 0.05, (1 - done) / 0.95)
         chosen, weights = sampler.choose(schedule.batch)
-        batch = examples.draw(chosen, schedule.disturbances, random), examples.states[chosen], weights
+        drawn, labels = examples.draw(chosen, schedule.disturbances, random), examples.states[chosen]
+        batch = vary(drawn, labels) if vary else drawn, labels, weights
         steps, states, weights = (torch.as_tensor(part, device=device) for part in batch)
         optimizer.zero_grad()
         losses = nn.functional.cross_entropy(model(steps), states, reduction="none")

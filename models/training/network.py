@@ -1,12 +1,13 @@
 """The CNN, BiLSTM and waveform fault attention (WFA) network in PyTorch. Equations are the WFA paper's."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from ..arrays import Floats, Ints
+from ..profile import Profile
 
 POOL = 2
 SQUASH_SCALES = (4.0, 40.0)  # in healthy deviations
@@ -34,6 +35,11 @@ class Size:
 
 SMALL = Size(filters=32, units=16, heads=2, steps=20)
 PUBLISHED = Size(filters=64, units=64, heads=4, steps=None, surprises=False, input_dropout=0)
+
+
+def default_size(profile: Profile) -> Size:
+    """Twice as wide for a plant with many states to tell apart."""
+    return SMALL if len(profile.states) <= 8 else replace(SMALL, filters=64, units=32)
 
 
 class Inputs(nn.Module):

@@ -9,6 +9,7 @@ from pemwatch.models.training.examples import Disturbances, Examples
 from pemwatch.models.training.fitting import Schedule, fit_network
 from pemwatch.models.training.network import SMALL
 from pemwatch.models.training.sampling import Sampler
+from pemwatch.models.training.variations import Variations
 
 SENSORS = tuple(Sensor(name) for name in ("load", "flow", "constant", "dead"))
 STATES = (State("normal"), State("blocked", fault=True))
@@ -63,6 +64,16 @@ def test_an_examples_window_ends_at_its_own_sample():
 def test_fewer_than_two_states_are_refused(data):
     with pytest.raises(PemwatchError, match="two states or more"):
         fit_network(data, PROFILE)
+
+
+def test_variations_are_new_windows_that_keep_their_states_mean():
+    examples = Examples([pump("normal", 0), pump("blocked", 1)], PROFILE, SMALL.edges(12))
+    chosen = np.tile(np.arange(420, 800), 5)
+    before = examples.clean(chosen)
+    after = Variations(examples, 0.5, np.random.default_rng(0))(before.copy(), examples.states[chosen])
+    assert (after != before).any(axis=(1, 2)).mean() == pytest.approx(0.5, abs=0.05)
+    shortfalls = [(steps[..., 1] - steps[..., 0]).mean() for steps in (before, after)]
+    assert shortfalls[1] == pytest.approx(shortfalls[0], rel=0.1)
 
 
 def test_hard_examples_come_up_more_often_but_weigh_no_more_in_all():
