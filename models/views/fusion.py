@@ -13,7 +13,7 @@ from .signatures import Signatures, WindowReader
 from .wfa import WfaAnswer
 
 NETWORK_WEIGHT = 0.85  # against the rules, once the window has filled
-SURE, SURE_BY_RULES = 0.6, 0.8  # belief in a fault that names it, with the network and without
+SURE, SURE_BY_RULES = 0.65, 0.8  # belief in a fault that names it, with the network and without
 DOUBT = 0.5  # belief in any fault below which a sample is healthy
 LEAST_SUPPORT = (
     0.2  # states that held less between them do not inherit all belief when the rest are ruled out
@@ -75,9 +75,11 @@ def judge(
             else:  # nothing says what a healthy state may look like, so none excuses a departure
                 beliefs[rows] *= is_fault
         best, belief = beliefs.argmax(1), beliefs.max(1)
-        threshold = np.where(full & (wfa is not None), SURE, SURE_BY_RULES)
-        named: Bools = np.where(is_fault[best], belief >= threshold, (beliefs * is_fault).sum(1) < DOUBT)
-        named &= belief > 0
+        sure = belief >= np.where(full & (wfa is not None), SURE, SURE_BY_RULES)
+        if baseline and signatures and is_fault[best].any():
+            # The classifiers know the fleet; only the baseline knows what is usual for this stack.
+            sure &= signatures.bear_out(best, baseline.departures, values) | np.isnan(score)
+        named: Bools = np.where(is_fault[best], sure, (belief > 0) & ((beliefs * is_fault).sum(1) < DOUBT))
         codes = np.where(named, best, np.where((belief > 0) & ~flagged, unsure, codes))
         confidence = np.where(named, belief, confidence)
     verdicts: list[Verdict] = [("fault" if one.fault else "healthy", one.name) for one in profile.states]

@@ -38,12 +38,20 @@ class Signatures:
         """(m, states) whether the departures in each of these rows are everyday ones, or that state's."""
         departures = baseline.departures[rows, None]
         everyday = within(departures, self.everyday)
-        borne_out = (self.marks * departures >= CLEAR).any(2) | ~self.marks.any(1)
-        fits = within(departures, self.ranges) & borne_out & ~everyday
+        fits = within(departures, self.ranges) & _marked(self.marks, departures) & ~everyday
         if (passing := (fits & (self.least_motion > 0)).any(1)).any():
             moved = motion(read_windows(rows[passing]), baseline, rows[passing])
             fits[passing] &= ~(moved[:, None] < self.least_motion)
         return fits | everyday
+
+    def bear_out(self, states: Ints, departures: Floats, values: Floats) -> Bools:
+        """(m,) whether each row shows its state's marks. Sensors that are missing cannot be asked to."""
+        return _marked(self.marks[states] * ~np.isnan(values), departures)
+
+
+def _marked(marks: Floats, departures: Floats) -> Bools:
+    """Whether some sensor departs as it usually does, if any usually does."""
+    return np.asarray((marks * departures >= CLEAR).any(-1) | ~marks.any(-1))
 
 
 def within(departures: Floats, ranges: Floats) -> Bools:
