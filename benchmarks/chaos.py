@@ -42,9 +42,10 @@ class Site:
         self._influx_url, self._folder = influx.url, folder
         asyncio.run(self.topics.ensure(self.kafka))
 
-    def add_worker(self, *options: object) -> WorkerProcess:
+    def add_worker(self, *options: object, prelude: str = "") -> WorkerProcess:
         options = ("--influx-url", self._influx_url, *options)
-        self.workers.append(WorkerProcess(self.kafka.broker, self.topics.namespace, self._folder, *options))
+        place = self.kafka.broker, self.topics.namespace, self._folder
+        self.workers.append(WorkerProcess(*place, *options, prelude=prelude))
         return self.workers[-1]
 
     def total(self, metric: str) -> float:

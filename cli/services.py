@@ -1,7 +1,10 @@
 import asyncio
+import fcntl
 import signal
 import sys
 import time
+from collections.abc import Generator
+from contextlib import contextmanager
 from pathlib import Path
 
 import click
@@ -38,6 +41,7 @@ def services(data_dir: Path, kafka_port: int, influx_port: int, namespace: str) 
     signal.signal(signal.SIGTERM, lambda _number, _frame: sys.exit(0))
     remarks.print(f"Starting InfluxDB and Kafka, with their data in {data_dir} ...")
     with (
+        _sole_use(data_dir),
         InfluxDB(data_dir / "influxdb", influx_port) as influx,
         Kafka(data_dir / "kafka", kafka_port) as kafka,
     ):
@@ -47,6 +51,20 @@ def services(data_dir: Path, kafka_port: int, influx_port: int, namespace: str) 
             f"export PEMWATCH_BROKER={kafka.address} PEMWATCH_INFLUX_URL={influx.url}", soft_wrap=True
         )
         _watch(influx, kafka)
+
+
+@contextmanager
+def _sole_use(data_dir: Path) -> Generator[None]:
+    """InfluxDB takes no lock, so a second one would write to the first one's files."""
+    data_dir.mkdir(parents=True, exist_ok=True)
+    with (data_dir / "lock").open("a") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise PemwatchError(
+                f"`pemwatch services` already runs in {data_dir}: use those servers, or pass another --data-dir"
+            ) from None
+        yield
 
 
 def _watch(*servers: Server) -> None:

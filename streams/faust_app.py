@@ -117,6 +117,8 @@ class _Listener(ConsumerRebalanceListener):
             await self._consumer.on_partitions_revoked(ensure_TPset(revoked))
 
     async def on_partitions_assigned(self, assigned: Any) -> None:  # type: ignore
+        # Until the reader has its offsets: each request for them would queue behind a fetch's long poll.
+        self._consumer.reader.consumer.pause(*assigned)
         await self._consumer.on_partitions_assigned(ensure_TPset(assigned))
         self._consumer.app.on_rebalance_end()
         self._consumer.reader.assigned = not self._consumer.app.should_stop

@@ -1,5 +1,6 @@
 """The worker's Faust agent on a channel in memory, with no broker: what the demo runs."""
 
+import asyncio
 import time
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
@@ -39,7 +40,7 @@ async def local_pipeline(
         appended_ms = appended_ms or round(time.time() * 1000)
         batch = Batch([_Record(message, next(offsets), appended_ms) for message in messages])
         await agent.send(value=batch)
-        await batch.done
+        await asyncio.shield(batch.done)  # the agent must be able to answer a sender that was cancelled
 
     await agent.start()
     try:

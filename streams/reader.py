@@ -101,10 +101,13 @@ class Reader:
         """False if Kafka refused, as it does once the partitions belong to another worker."""
         cursors = self.cursors or {}
         offsets = {partition: cursor.safe for partition, cursor in cursors.items()}
+        # An expelled member commits as nobody, which Kafka accepts while the group is empty.
+        if not offsets or self.consumer._coordinator.generation < 0:
+            return False
         try:
-            if offsets:
-                await self.consumer.commit(offsets)
-        except KafkaError as error:
+            # Bounded, or aiokafka's retries could outlast the membership.
+            await asyncio.wait_for(self.consumer.commit(offsets), self._pace.session_s / 2)
+        except (KafkaError, TimeoutError) as error:
             log.warning("commit refused", group=self.group, reason=repr(error))
             return False
         for partition, offset in offsets.items():
@@ -169,6 +172,7 @@ class Reader:
                 await self._on_lost(partition, range(*sorted((wanted, start))))
             cursors[partition] = Cursor(next=start, safe=start, end=ends[partition])
             self.consumer.seek(partition, start)
+        self.consumer.resume(*partitions)
         await self.job.take_over(cursors)
         self.cursors = cursors
         await self.commit()

@@ -6,10 +6,11 @@ from typing import Any, Self
 
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
-from aiokafka.errors import NoError, TopicAlreadyExistsError, for_code
+from aiokafka.errors import InvalidReplicationFactorError, NoError, TopicAlreadyExistsError, for_code
 
 from ..models.errors import PemwatchError
 from .connection import KafkaSettings
+from .errors import Outage
 
 PARTITIONS = 6
 BROKER_DEFAULT = -1
@@ -105,7 +106,10 @@ async def _configure(admin: AIOKafkaAdminClient, topic: Any) -> None:
 
 
 def _check(code: int, action: str) -> None:
-    if (error := for_code(code)) not in (NoError, TopicAlreadyExistsError):
+    error = for_code(code)
+    if error.retriable or error is InvalidReplicationFactorError:  # as when its nodes are still starting
+        raise Outage(f"Kafka cannot {action} yet ({error.__name__}): try again once all its nodes are up")
+    if error not in (NoError, TopicAlreadyExistsError):
         raise PemwatchError(
             f"Kafka refused to {action} ({error.__name__}): "
             "have its administrator run `pemwatch provision`, or grant this user the right"

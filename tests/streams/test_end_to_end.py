@@ -75,7 +75,7 @@ def test_real_records_and_a_leak_give_on_kafka_what_they_give_offline(site, pemw
         row = stored[one["stack"], one["count"]]
         assert (row["status"], row["label"] or None) == (one["status"], one["label"])
         if one["wfa"]:
-            assert [row[f"attention_{place:02}"] for place in range(30)] == one["wfa"]["attention"]
+            assert json.loads(row["attention"]) == one["wfa"]["attention"]
 
 
 def test_a_log_from_2016_replayed_twice_is_stored_whole_and_apart_and_leaves_nothing_behind(

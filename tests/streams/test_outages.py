@@ -5,8 +5,17 @@ import urllib.request
 from contextlib import closing, contextmanager
 
 from benchmarks.chaos import Site, compare
+from pemwatch.models import Bundle
 from tests.support.servers import wait_for
-from tests.support.workers import assert_like_unbroken_run, fleet, messages, readings, send, uncommitted
+from tests.support.workers import (
+    SOON_MISSED,
+    assert_like_unbroken_run,
+    fleet,
+    messages,
+    readings,
+    send,
+    uncommitted,
+)
 
 
 @contextmanager
@@ -32,7 +41,7 @@ def test_with_influxdb_down_for_an_hours_readings_workers_change_alerts_go_on_an
 ):
     stacks = leaking(4, 3700, onset=3400)
     with closing(Site(kafka, influx, topics.namespace, tmp_path)) as site:
-        first = site.add_worker("--snapshot-seconds", 1)
+        first = site.add_worker("--snapshot-seconds", 1, prelude=SOON_MISSED)
         send(kafka_settings, topics.readings, readings(stacks, slice(100)))
         wait_for(lambda: first.metric("pemwatch_readings_total") == 400)
         with down(influx):
@@ -52,7 +61,7 @@ def test_with_influxdb_down_for_an_hours_readings_workers_change_alerts_go_on_an
 
 
 def test_a_worker_waits_for_kafka_calls_no_stack_silent_meanwhile_and_stops_without_it(
-    start_worker, kafka, influx, kafka_settings, topics, bundle, impatient_model
+    start_worker, kafka, influx, kafka_settings, topics, impatient_model
 ):
     stacks = fleet(3, 100, state="normal", calm=True)
     stopped = start_worker("--influx-url", influx.url, namespace=f"{topics.namespace}_other")
@@ -71,7 +80,7 @@ def test_a_worker_waits_for_kafka_calls_no_stack_silent_meanwhile_and_stops_with
     send(kafka_settings, topics.readings, readings(stacks, slice(50, None)))
     waiting.wait_for_readings(300)
     late.wait_until_ready()
-    assert_like_unbroken_run(kafka_settings, topics, type(bundle).load(impatient_model))
+    assert_like_unbroken_run(kafka_settings, topics, Bundle.load(impatient_model))
 
 
 def test_alertmanager_learns_the_open_incidents_from_a_restarted_worker_and_none_of_a_replay(
@@ -91,8 +100,8 @@ def test_alertmanager_learns_the_open_incidents_from_a_restarted_worker_and_none
     wait_for(lambda: stacks_with_leaks(kafka_settings, topics.replay))
     worker.stop()
     assert uncommitted(kafka_settings, topics.group("alertmanager"), topics.alerts) == 0
-    with down(alertmanager):
-        pass
+    alertmanager.stop()
+    alertmanager.start()
     assert not firing()
     start_worker("--alertmanager-url", alertmanager.url)
     wait_for(lambda: (live.stack, "hydrogen_leak") in firing())

@@ -7,6 +7,8 @@ from collections import Counter
 from pemwatch.models.bundle import Card
 from tests.support.servers import wait_for
 from tests.support.workers import (
+    SLOWLY,
+    SOON_MISSED,
     assert_like_unbroken_run,
     fleet,
     messages,
@@ -38,7 +40,7 @@ def test_a_worker_killed_at_the_200th_sample_leaves_the_outputs_of_an_unbroken_r
     first.stop()
     assert uncommitted(kafka_settings, group, topics.readings) == 0
 
-    second = start_worker("--every", 1, "--snapshot-seconds", 3600)
+    second = start_worker("--every", 1, "--snapshot-seconds", 3600, prelude=SOON_MISSED)
     send(kafka_settings, topics.readings, readings(stacks, slice(100, 200)))
     second.wait_for_readings(500)
     second.kill()
@@ -83,16 +85,19 @@ def test_a_stalled_worker_that_wakes_after_being_replaced_does_no_harm(
     start_worker, kafka_settings, topics, bundle
 ):
     stacks = fleet(6, 600, onset=350)
-    stalled = start_worker()
+    stalled = start_worker("--snapshot-seconds", 3600, prelude=SOON_MISSED)
     send(kafka_settings, topics.readings, readings(stacks, slice(200)))
     stalled.wait_for_readings(1200)
     stalled.process.send_signal(signal.SIGSTOP)
-    other = start_worker()
-    send(kafka_settings, topics.readings, readings(stacks, slice(200, 400)))
-    wait_for(lambda: any(one["count"] > 380 for one in messages(kafka_settings, topics.diagnoses)))
-    other.stop()
+    other = start_worker(prelude=SLOWLY)
+    other.wait_for_readings(1)
+    other.stop()  # its snapshots are the newer ones, but reach less far
+    assert uncommitted(kafka_settings, topics.group("diagnose"), topics.readings) > 0
     stalled.process.send_signal(signal.SIGCONT)
-    send(kafka_settings, topics.readings, readings(stacks, slice(400, None)))
+    wait_for(
+        lambda: stalled.log.read_text().count(f'"group": "{topics.group("diagnose")}", "partitions"') == 2
+    )
+    send(kafka_settings, topics.readings, readings(stacks, slice(200, None)))
     assert_like_unbroken_run(kafka_settings, topics, bundle)
 
 
@@ -101,7 +106,7 @@ def test_a_new_model_takes_over_windows_and_incidents_and_an_alert_caught_by_a_c
 ):
     leaking = fleet(1, 700, state="hydrogen_leak", onset=320, calm=True, severity=1.0)
     send(kafka_settings, topics.readings, readings(leaking, slice(600)))
-    assert start_worker(prelude=DIE_BEFORE_ALERTS).process.wait(90) == 9
+    assert start_worker(prelude=SOON_MISSED + DIE_BEFORE_ALERTS).process.wait(90) == 9
     assert not messages(kafka_settings, topics.alerts)
 
     retrained = dataclasses.replace(bundle, card=Card(trained_on="more data"))

@@ -8,13 +8,15 @@ from pemwatch.streams.connection import KafkaSettings
 from tests.support.workers import records
 
 
-def test_services_runs_kafka_and_influxdb_on_loopback_and_takes_them_down_with_it(tmp_path):
+def test_services_runs_kafka_and_influxdb_on_loopback_and_takes_them_down_with_it(pemwatch, tmp_path):
     options = ["--data-dir", tmp_path, "--kafka-port", "0", "--influx-port", "0"]
     command = [sys.executable, "-m", "pemwatch.cli", "services", *options]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as services:
         try:
             variables = dict(word.split("=") for word in services.stdout.readline().split()[1:])
             assert records(KafkaSettings(variables["PEMWATCH_BROKER"]), "pemwatch.readings") == []
+            second = pemwatch("services", *options, check=False)
+            assert second.returncode == 1 and "already runs" in second.stderr
             servers = psutil.Process(services.pid).children()
             ports = [one.laddr for s in servers for one in s.net_connections() if one.status == "LISTEN"]
         finally:

@@ -10,6 +10,7 @@ from aiokafka.admin import NewTopic, RecordsToDelete
 from pemwatch.streams.topics import Topics
 from tests.support.servers import wait_for
 from tests.support.workers import (
+    SLOWLY,
     assert_like_unbroken_run,
     fleet,
     messages,
@@ -110,14 +111,9 @@ def test_two_namespaces_run_side_by_side_and_write_no_files(
 def test_behind_a_backlog_a_worker_is_not_ready_and_calls_no_stack_silent_until_input_stops(
     start_worker, kafka_settings, topics, impatient_model
 ):
-    stacks = fleet(4, 3000, state="hydrogen_leak", onset=320, calm=True, severity=1.0)
+    stacks = fleet(4, 1200, state="hydrogen_leak", onset=320, calm=True, severity=1.0)
     send(kafka_settings, topics.readings, readings(stacks))
-    slowly = (
-        "from pemwatch.streams import worker, reader; worker.LIVE_PACE = reader.Pace(batch_bytes=1 << 15)"
-    )
-    slowly += "\nimport time; from pemwatch.models import Monitor; receive = Monitor.receive"
-    slowly += "\nMonitor.receive = lambda *a: (time.sleep(0.03), receive(*a))[1]"  # longer than the silence
-    worker = start_worker("--model", impatient_model, prelude=slowly)
+    worker = start_worker("--model", impatient_model, prelude=SLOWLY)  # the backlog outlasts the silence
     wait_for(lambda: "messages behind" in worker.get("/readyz")[1])
     assert worker.get("/healthz")[0] == 200
     worker.wait_until_ready()
@@ -131,7 +127,7 @@ def test_behind_a_backlog_a_worker_is_not_ready_and_calls_no_stack_silent_until_
         (s.stack, "opened") for s in stacks
     ]
     diagnoses = messages(kafka_settings, topics.diagnoses)
-    assert [one["count"] for one in diagnoses if one["status"] == "no_data"] == [3000] * 4
+    assert [one["count"] for one in diagnoses if one["status"] == "no_data"] == [1200] * 4
     leaks = [alert for alert in messages(kafka_settings, topics.alerts) if alert["label"] == "hydrogen_leak"]
     assert {alert["stack"]: alert["event"] for alert in leaks} == {one.stack: "opened" for one in stacks}
 

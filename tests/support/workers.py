@@ -25,6 +25,20 @@ from pemwatch.streams.publisher import Publisher
 from tests.support.servers import wait_for
 
 SENSORS = Profile.read("ec100").sensor_names
+SLOWLY = """
+import time
+from pemwatch.models import Monitor
+from pemwatch.streams import reader, worker
+worker.LIVE_PACE, receive = reader.Pace(batch_bytes=32 << 10), Monitor.receive
+Monitor.receive = lambda *arguments: time.sleep(0.08) or receive(*arguments)
+"""
+# The prelude of a worker that a test will kill, so that the test need not wait long for its partitions.
+SOON_MISSED = """
+from dataclasses import replace
+from pemwatch.streams import worker
+for name in ("LIVE_PACE", "INFLUX_PACE"):
+    setattr(worker, name, replace(getattr(worker, name), session_s=4, heartbeat_s=1))
+"""
 
 
 class WorkerProcess:
