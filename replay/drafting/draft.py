@@ -64,7 +64,7 @@ def draft_profile(
     overview = look_over(files, options, progress)
     sensors, columns, sensors_note = _sensors(overview, options)
     values = overview.values[:, columns]
-    states, states_note = guess_states(files, overview.labels, states_from, healthy)
+    states, states_note = guess_states(files, overview, states_from, healthy)
     period_s, period_note = _period(overview)
     window_note = "Samples that are judged together."
     if window is None:

@@ -45,6 +45,7 @@ class Overview:
     periods_s: list[float]
     lengths: list[int]  # rows surveyed, of each stack in each log
     labels: Counter[str]
+    some_unlabelled: bool = False  # a log has no label column
 
 
 def look_over(files: Sequence[LogFile], options: LogOptions, progress: Callable[[float], None]) -> Overview:
@@ -68,6 +69,7 @@ def look_over(files: Sequence[LogFile], options: LogOptions, progress: Callable[
         overview.periods_s += [log.period_s] if log.period_s else []
         overview.lengths += np.unique(log.stacks, return_counts=True)[1].tolist()
         overview.labels.update([] if log.labels is None else log.labels[log.labels != ""].tolist())
+        overview.some_unlabelled |= log.labels is None
         progress((number + 1) / len(files))
     for signal in signals.values():
         if 2 * len(signal.parts) < len(files):

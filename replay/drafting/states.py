@@ -10,6 +10,7 @@ from ...models.profile import State
 from ..logs import state_name
 from ..logs.log import listed
 from ..logs.naming import HEALTHY_WORDS, LogFile
+from .overview import Overview
 
 MAX_STATES = 100
 
@@ -19,12 +20,12 @@ _HEALTHY = re.compile(r"(.*_)?(?<!not_)(normal|healthy)(_.*)?|ok|good|none|nomin
 
 
 def guess_states(
-    files: Sequence[LogFile], labels: Counter[str], source: StateSource | None, healthy: Sequence[str]
+    files: Sequence[LogFile], overview: Overview, source: StateSource | None, healthy: Sequence[str]
 ) -> tuple[list[State], str]:
     """The states, healthy ones first, and how they were found."""
     stems = [state_name(file.names[0]) for file in files]
     found: dict[StateSource, Counter[str]] = {
-        "column": labels,
+        "column": overview.labels,
         "folders": Counter(state_name(file.names[1]) for file in files),
         "files": Counter(
             re.sub(r"(_state)?(_\d+)+$" if source else r"(_state)?[_\d]*$", "", s) for s in stems
@@ -38,7 +39,7 @@ def guess_states(
         telling: list[StateSource] = [
             how for how in by_name if len(found[how]) > 1 and found[how].keys() & HEALTHY_WORDS
         ]
-        source = "column" if labels else telling[0] if telling else "none"
+        source = "column" if overview.labels else telling[0] if telling else "none"
     names = sorted(name for name in found[source] if name)
     if len(names) > MAX_STATES:
         raise PemwatchError(f"the logs name {len(names)} states, more than {MAX_STATES}: pass --states none")
@@ -51,10 +52,12 @@ def guess_states(
         raise PemwatchError(f"--healthy {min(strangers)} is not among the states: {listed(names) or 'none'}")
     if not names:
         return [], "The logs carry no labels, so `train` takes all of them as healthy running."
-    well = (
-        well or [name for name in names if _HEALTHY.fullmatch(name)] or [found[source].most_common(1)[0][0]]
-    )
+    well = well or [name for name in names if _HEALTHY.fullmatch(name)]
     place = "the label column" if source == "column" else f"the names of the {source}"
+    if not well and source == "column" and overview.some_unlabelled:  # as with an exported incident
+        well, names = ["normal"], ["normal", *names]
+        place += ", and normal for the logs that have none"
+    well = well or [found[source].most_common(1)[0][0]]
     states = [
         State(name, fault=name not in well) for name in sorted(names, key=lambda name: name not in well)
     ]

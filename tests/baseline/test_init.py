@@ -132,6 +132,11 @@ def test_labels_give_states_that_the_logs_are_then_read_with(
     assert {label for recording in recordings for label in recording.labels} == set(states)
 
 
+def test_a_labelled_incident_beside_unlabelled_logs_is_a_fault(init, log):
+    profile = init({"monday": log, "incident": log.assign(label="flooding")})
+    assert [(state.name, state.fault) for state in profile.states] == [("normal", False), ("flooding", True)]
+
+
 def test_files_named_by_day_are_no_states(init, log):
     assert init({"monday": log, "tuesday": log}).states == ()
 
