@@ -8,7 +8,7 @@ import click
 from ..models.bundle import Bundle
 from ..models.monitor.messages import to_epoch_ms, to_time
 from ..replay.exporter import Stretch, fetch, find_incident, labelled
-from ..replay.logs import check_log_path, known_state, write_log
+from ..replay.logs import check_log_path, state_name, write_log
 from ..streams.connection import KafkaSettings
 from ..streams.topics import Topics
 from .kafka_options import kafka_options
@@ -63,6 +63,8 @@ def export(
 ) -> None:
     """Write every reading of a past incident, or of a stack's time range, as a log.
 
+    `pemwatch watch` and the live page show each incident's id. Give the worker's --model.
+
     \b
     pemwatch export 5f1c09d2a7be4410c3d98e67 --label hydrogen_leak -o leak.csv
     pemwatch export --stack bus-17 --from 2027-01-02T09:00 --to 2027-01-02T10:00 -o hour.csv
@@ -71,7 +73,7 @@ def export(
         raise click.UsageError("give an incident's id or --stack, but not both")
     check_log_path(output, overwrite=force)
     profile = Bundle.load(model).profile
-    state = known_state(label, profile) if label else None
+    state = state_name(label, profile) if label else None
     asyncio.run(topics.ensure(kafka))
     found = asyncio.run(find_incident(kafka, topics, incident)) if incident else Stretch(stack or "", run=run)
     stretch = replace(found, start_ms=start_ms or found.start_ms, end_ms=end_ms or found.end_ms)
@@ -90,5 +92,11 @@ def export(
         and recording.times[0] > stretch.start_ms + profile.timing.lateness * profile.period_ms
     ):
         remarks.print(f"Kafka has no readings of that range before {first}; they may have expired.")
+    if state and state not in profile.state_names:
+        known = ", ".join(profile.state_names) or "none"
+        remarks.print(
+            f"{state} is not yet a state of {profile.name} (it has {known}). To learn it, add it to the "
+            f"profile's states, or run `pemwatch init` on healthy logs and {output}."
+        )
     summary = f"{len(recording):,} readings of {stretch.stack}, {first} to {last}"
     results.print(f"Wrote {summary}, to {output}", soft_wrap=True)

@@ -1,5 +1,6 @@
 """Taking one stack's readings back out of Kafka."""
 
+import json
 from array import array
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
@@ -19,6 +20,8 @@ from ..models.recording import Recording
 from ..streams.connection import KafkaSettings
 from ..streams.errors import Outage
 from ..streams.topics import Topics
+from .logs.log import listed
+from .logs.sensors import MOST_MISSING
 
 MAX_VALUES = 20_000_000
 PATIENCE_MS = 30_000
@@ -49,7 +52,7 @@ async def find_incident(kafka: KafkaSettings, topics: Topics, incident: str) -> 
             end_ms = min((to_epoch_ms(alert.end) for alert in alerts if alert.end), default=LATEST_MS)
             return Stretch(alerts[0].stack, to_epoch_ms(alerts[0].start), end_ms, alerts[0].replay or None)
     raise PemwatchError(
-        f"Kafka has no alert of incident {incident!r}: take the `incident` that `pemwatch watch --json` "
+        f"Kafka has no alert of incident {incident!r}: take an id that `pemwatch watch --no-follow` "
         "shows, or pass --stack with --from and --to"
     )
 
@@ -85,6 +88,8 @@ async def fetch(
                     continue
                 past_the_end = past_the_end + 1 if time_ms > stretch.end_ms else 0
                 if stretch.start_ms <= time_ms <= stretch.end_ms:
+                    if not times:
+                        _check_plant(value, profile)
                     times.append(time_ms)
                     values.extend(np.nan if number is None else number for number in row)
             if past_the_end >= PAST_THE_END:
@@ -100,6 +105,19 @@ async def fetch(
         )
     in_order, first = np.unique(np.frombuffer(times, np.int64), return_index=True)
     return Recording(stretch.stack, in_order, np.frombuffer(values).reshape(len(times), -1)[first])
+
+
+def _check_plant(message: bytes, profile: Profile) -> None:
+    """Two plants may share a sensor's name. Read as the wrong one, a stack would lose all its others."""
+    parsed: Any = json.loads(message)
+    readings: Any = [parsed] if isinstance(parsed, dict) else parsed
+    names = {name for reading in readings for name in reading["values"]}
+    known = set(profile.sensor_names)
+    if names - known and len(known - names) > MOST_MISSING * len(known):
+        raise PemwatchError(
+            f"the readings are not of {profile.name}, which has no {listed(sorted(names - known), 3)}: "
+            "pass the worker's --model"
+        )
 
 
 def labelled(recording: Recording, stretch: Stretch, state: str) -> Recording:

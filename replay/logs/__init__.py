@@ -1,7 +1,7 @@
 """Logs as people have them, read into Recordings and written from them."""
 
 from .header import Column
-from .naming import find_files, known_state, state_name, usable_name
+from .naming import find_files, state_name, usable_name
 from .options import LogOptions
 from .reading import read_logs, read_whole
 from .surveying import Survey, survey
@@ -13,7 +13,6 @@ __all__ = [
     "Survey",
     "check_log_path",
     "find_files",
-    "known_state",
     "read_logs",
     "read_whole",
     "state_name",

@@ -201,6 +201,22 @@ def test_a_time_range_is_exported_in_order_whoever_produced_it(run, publish, top
     assert (past.stack, past.values[:, 4].tolist(), past.labels) == ("=bus", [1, 2, 3, 4], None)
 
 
+def test_an_export_under_another_plants_model_is_refused(run, leak, tmp_path):
+    run("replay", leak, "--speed", "max", "--run", "trial")
+    stack = ["--stack", "bus 7", "--run", "trial"]
+    said = run("export", *stack, "--model", "lc60", "-o", tmp_path / "past.csv", code=1)
+    assert "not of lc60" in said and "--model" in said
+    assert not list(tmp_path.iterdir())
+
+
+def test_an_export_can_name_a_fault_that_the_model_does_not_know_yet(run, leak, tmp_path):
+    run("replay", leak, "--speed", "max", "--run", "trial")
+    stack = ["--stack", "bus 7", "--run", "trial"]
+    said = run("export", *stack, "--label", "Blocked filter", "-o", tmp_path / "past.csv")
+    assert "blocked_filter is not yet a state of ec100" in said
+    assert set(read_whole(tmp_path / "past.csv", PROFILE)[0].labels) == {"blocked_filter"}
+
+
 def test_an_export_of_nothing_says_why_and_writes_nothing(run, tmp_path):
     assert "no alert of incident 'abc'" in run("export", "abc", "-o", tmp_path / "a.csv", code=1)
     assert "no ec100 readings of 'bus'" in run("export", "--stack", "bus", "-o", tmp_path / "a.csv", code=1)
