@@ -19,7 +19,8 @@ def message_line(message: Message) -> str:
         case _:
             word, detail = "rejected", f"{message.reason}: {message.original[:200]}"
     run = f" (replay {message.replay})" if message.replay else ""
-    text = f"{message.stack or '-'}{run}  {detail.rstrip()}"
+    incident = f" [incident {message.incident}]" if isinstance(message, Alert) else ""
+    text = f"{message.stack or '-'}{run}  {detail.rstrip()}{incident}"
     # Shown as \x1b, an escape in a user's text cannot drive the terminal.
     shown = text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
     return f"{message.time:%Y-%m-%d %H:%M:%S}Z  {click.style(f'{word:8}', fg=COLOURS.get(word))}  {shown}"

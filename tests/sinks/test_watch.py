@@ -32,8 +32,8 @@ async def test_it_follows_new_alerts_live_and_replayed_until_interrupted(send, t
             assert "Watching" in watch.stderr.readline()
             await send(topics.alerts, alert())
             assert (
-                "critical  bus-1  hydrogen_leak opened. Flow is high. Shut it down."
-                in watch.stdout.readline()
+                "critical  bus-1  hydrogen_leak opened. Flow is high. Shut it down. "
+                f"[incident {alert().incident}]" in watch.stdout.readline()
             )
             await send(topics.replay.alerts, alert(event="resolved", replay="run"))
             assert "bus-1 (replay run)  hydrogen_leak resolved." in watch.stdout.readline()

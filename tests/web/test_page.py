@@ -56,6 +56,7 @@ async def test_the_keyboard_reaches_the_evidence_and_keeps_its_place_through_upd
     await expect(evidence).to_have_count(2)
     await expect(evidence.last).to_be_focused()
     await page.keyboard.press("Enter")
+    await expect(page.get_by_text(alert(second=30).incident)).to_be_visible()  # the id that `export` takes
     scrubber = page.locator(".scrubber")
     await expect(scrubber).to_contain_text("30% confident")
     await page.get_by_label("Moment shown").press("ArrowLeft")

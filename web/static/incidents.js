@@ -30,7 +30,9 @@ export function incidentCard(incident, { run, onFleetPage }) {
       h("h3", onFleetPage && [h("bdi", incident.stack), ": "], heading(incident.label)),
       severityBadge(incident),
       h("span.quiet", period(incident)),
-      onFleetPage && h("a.button.primary", { href: evidenceLink(incident, run) }, "See the evidence"),
+      onFleetPage
+        ? h("a.button.primary", { href: evidenceLink(incident, run) }, "See the evidence")
+        : h("span.quiet.incident-id", "Incident ", h("code", incident.id)),
     ),
     h(
       "dl",
