@@ -62,7 +62,7 @@ def _sole_use(data_dir: Path) -> Generator[None]:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise PemwatchError(
-                f"`pemwatch services` already runs in {data_dir}: use those servers, or pass another --data-dir"
+                f"`pemwatch services` already runs in {data_dir}: use it, or pass another --data-dir"
             ) from None
         yield
 
