@@ -14,6 +14,7 @@ from ..models.bundle import Bundle
 from ..models.monitor.messages import Outputs
 from ..replay.logs import LogOptions, read_logs
 from ..replay.replayer import Playing, Replayer
+from ..replay.simulator import PLANTS
 from ..replay.spool import Spool
 from ..web.fleet import FleetView
 from ..web.page import page_app
@@ -57,6 +58,8 @@ def demo(
     with listen("127.0.0.1", port) as listener:
         bundle = Bundle.load(model)
         if not files:
+            if bundle.profile.name not in PLANTS:
+                raise click.UsageError(f"{bundle.profile.name} has no simulator: give logs to play")
             asyncio.run(_show_fleet(bundle, listener, speed or FLEET_SPEED))
             return
         with tempfile.TemporaryFile() as scratch:

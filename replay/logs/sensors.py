@@ -46,8 +46,8 @@ def match_sensors(log: Log, profile: Profile) -> SensorColumns:
     if len(missing) > MOST_MISSING * len(profile.sensors):
         raise PemwatchError(
             f"it lacks {len(missing)} of the {len(profile.sensors)} sensors of {profile.name} "
-            f"({listed(missing)}): for another plant, start with `pemwatch init`; "
-            "for other names, pass --column SENSOR=COLUMN"
+            f"({listed(missing)}): for another plant, pass its --model or --profile, or start with "
+            "`pemwatch init`; for other names, pass --column SENSOR=COLUMN"
         )
     if missing:
         options.remark(f"it has no column for {listed(missing)}")

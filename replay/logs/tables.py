@@ -89,7 +89,9 @@ def _decoded(file: IO[bytes]) -> tuple[io.TextIOWrapper, list[str]]:
         sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1, preemptive_behaviour=False
     ).best()
     if match is None or "\0\0" in str(match)[:1000]:
-        raise PemwatchError("it is not text in UTF-8, UTF-16 or Windows-1252: save it as UTF-8 CSV")
+        raise PemwatchError(
+            "it is not text in UTF-8, UTF-16 or Windows-1252: unpack it, or save it as UTF-8 CSV"
+        )
     encoding = match.encoding.replace("utf_8", "utf_8_sig")
     lines = list(io.StringIO(head.decode(encoding, "backslashreplace"), newline=None))
     whole_lines = lines[:-1] if len(head) == HEAD_BYTES else lines

@@ -68,7 +68,10 @@ class HttpClient:
             async with self._session.request(method, url, allow_redirects=False, **options) as reply:
                 text = await reply.text(errors="replace")
         except (aiohttp.ClientError, TimeoutError) as error:
-            raise Outage(f"cannot reach {self._place}: {str(error) or 'it timed out'}") from error
+            reason = str(error) or "it timed out"
+            raise Outage(
+                f"cannot reach {self._place} ({reason}): check the address, and that it runs"
+            ) from error
         if reply.status >= 300 and reply.status not in refusals:
             raise self._outage(reply.status, text)
         return Reply(reply.status, text, reply.headers.get("Date"))

@@ -35,5 +35,5 @@ def test_units_are_read_from_a_latin_1_header(data):
 
 
 def test_a_water_pump_is_not_taken_for_a_fuel_cell(data):
-    with pytest.raises(PemwatchError, match=r"lacks 19 of the 20 sensors of ec100 \(anode_outlet_pressure_1"):
+    with pytest.raises(PemwatchError, match=r"lacks 19 of the 20 sensors of ec100 \(anode_outlet_.*--model"):
         read_whole(data / "skab/valve1/0.csv", Profile.read("ec100"))

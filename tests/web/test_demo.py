@@ -6,6 +6,7 @@ import sys
 from asyncio.subprocess import PIPE
 from contextlib import asynccontextmanager
 
+import msgspec
 import pytest
 from playwright.async_api import expect
 
@@ -87,3 +88,11 @@ async def test_a_busy_port_gets_one_line(pemwatch):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         done = pemwatch("demo", "--port", taken.getsockname()[1], check=False)
     assert done.returncode == 1 and re.fullmatch(r"Error: cannot listen .*--port.*\n", done.stderr)
+
+
+async def test_a_model_of_a_plant_with_no_simulator_asks_for_logs(pemwatch, tmp_path):
+    shipped = Bundle.load()
+    own = Bundle(msgspec.structs.replace(shipped.profile, name="bus"), baseline=shipped.baseline)
+    own.save(tmp_path / "bus.pemwatch")
+    done = pemwatch("demo", "--port", 0, "--model", tmp_path / "bus.pemwatch", check=False)
+    assert done.returncode == 2 and "bus has no simulator: give logs" in done.stderr
