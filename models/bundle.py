@@ -67,6 +67,10 @@ class Bundle:
             )
         try:
             return cls.read(path)
+        except zipfile.BadZipFile as error:
+            raise PemwatchError(
+                f"{path} is not a bundle, or is damaged: make one with `pemwatch train`"
+            ) from error
         except Exception as error:  # zip, JSON, NumPy and ONNX Runtime each have errors of their own
             reason = " ".join(str(error).split())
             raise PemwatchError(f"{path} is not a bundle that this pemwatch can load: {reason}") from error

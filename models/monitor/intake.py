@@ -22,6 +22,7 @@ from .readings import (
     Decoder,
     Record,
     check_name,
+    is_name,
 )
 from .stack import Stack
 from .windows import Windows
@@ -45,7 +46,8 @@ class Intake:
                 message = self._decoder.decode(record.value or b"")
                 self._apply(batch, message, record)
             except BadMessage as error:
-                batch.outputs.rejections.append(self.rejection(record, str(error), message))
+                sender = (message.stack, message.replay) if message else error.sender
+                batch.outputs.rejections.append(self.rejection(record, str(error), *sender or ()))
 
     def take_recordings(self, batch: Batch, recordings: Iterable[Recording]) -> None:
         for recording in recordings:
@@ -65,13 +67,12 @@ class Intake:
     def flush(self, batch: Batch, stack: Stack) -> None:
         batch.add(stack, self._ordering.flush(stack.timeline))
 
-    def rejection(self, record: Record, reason: str, message: Decoded | None = None) -> Rejection:
-        named = message is not None and (record.partition, message.replay, message.stack) in self.stacks
+    def rejection(self, record: Record, reason: str, stack: str = "", replay: str | None = None) -> Rejection:
         return Rejection(
             id=output_id(self._live, record.partition, record.offset, record.timestamp),
-            replay=(named and message and message.replay) or UNSET,
+            replay=replay if replay and is_name(replay) and not self._live else UNSET,
             time=to_time(record.timestamp),
-            stack=message.stack if named and message else None,
+            stack=stack if is_name(stack) else None,
             reason=reason,
             partition=record.partition,
             offset=record.offset,

@@ -68,12 +68,22 @@ class Decoded(msgspec.Struct, gc=False):
 
 
 class BadMessage(ValueError):
-    """Its text is the reason in the rejection."""
+    """Its text is the reason in the rejection. `sender` is the stack and replay named, if it got that far."""
+
+    def __init__(self, reason: str, sender: tuple[str, str | None] | None = None) -> None:
+        super().__init__(reason)
+        self.sender = sender
+
+
+def is_name(name: str) -> bool:
+    """InfluxDB cannot store the characters refused here, and a terminal would obey them."""
+    return (
+        0 < len(name) <= MAX_NAME_LENGTH and name.isprintable() and name == name.strip() and "\\" not in name
+    )
 
 
 def check_name(name: str, what: str = "stack") -> None:
-    """InfluxDB cannot store the characters refused here, and a terminal would obey them."""
-    if not (0 < len(name) <= MAX_NAME_LENGTH and name.isprintable() and name == name.strip()) or "\\" in name:
+    if not is_name(name):
         raise BadMessage(
             f"a {what} name has 1 to {MAX_NAME_LENGTH} printable characters, "
             "with no backslash and no space at either end"
@@ -128,20 +138,22 @@ class Decoder:
             raise BadMessage(f"not a reading: {str(error)[:200]!a}") from error
 
     def _reading(self, item: Any) -> tuple[int, Values]:
-        if item.values is None or (values := astuple(item.values)) == self._no_values:
-            raise BadMessage(f"`values` names none of this plant's sensors, such as {self._sensors[0]}")
         time = item.time
-        if isinstance(time, datetime):
-            if time.tzinfo is None:
-                raise BadMessage("`time` has no zone: end it with Z or an offset")
+        if isinstance(time, datetime) and time.tzinfo:
             time = to_epoch_ms(time)
+        if item.values is None or (values := astuple(item.values)) == self._no_values:
+            reason = f"`values` names none of this plant's sensors, such as {self._sensors[0]}"
         elif time is None:
-            raise BadMessage("`time` is missing")
-        elif 0 < time < EARLIEST_MS:
-            raise BadMessage("`time` looks like epoch seconds: send epoch milliseconds")
-        if not EARLIEST_MS <= time < LATEST_MS:
-            raise BadMessage("`time` is not between 1973 and 2286: send epoch milliseconds or RFC 3339")
-        return round(time), values
+            reason = "`time` is missing"
+        elif isinstance(time, datetime):
+            reason = "`time` has no zone: end it with Z or an offset"
+        elif EARLIEST_MS <= time < LATEST_MS:
+            return round(time), values
+        elif 0 < time < EARLIEST_MS and not isinstance(item.time, datetime):
+            reason = "`time` looks like epoch seconds: send epoch milliseconds"
+        else:
+            reason = "`time` is not between 1973 and 2286: send epoch milliseconds or RFC 3339"
+        raise BadMessage(reason, (item.stack, item.replay))
 
 
 _STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")

@@ -86,3 +86,9 @@ def test_any_message_ends_as_diagnosed_or_rejected(message):
     assert len(outputs.diagnoses) + len(outputs.rejections) == 1
     [output] = outputs
     assert msgspec.json.decode(msgspec.json.encode(output), type=type(output)).id == output.id
+
+
+def test_a_rejection_names_its_stack_wherever_the_name_is_usable():
+    topic = Topic()
+    topic.send([reading(0) | {"time": 5}, reading(0, "b") | {"values": {}}, reading(0, "c\n") | {"time": 5}])
+    assert [one.stack for one in topic.seen.rejections] == ["a", "b", None]
