@@ -9,6 +9,7 @@ import subprocess
 import time
 import urllib.request
 from abc import ABC, abstractmethod
+from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
@@ -66,7 +67,8 @@ class Server(ABC):
         if self.process:
             self.process.terminate()
             try:
-                self.process.wait(STOP_TIMEOUT_S)
+                with suppress(subprocess.TimeoutExpired):
+                    self.process.wait(STOP_TIMEOUT_S)
             finally:
                 self.kill()
 

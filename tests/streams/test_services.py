@@ -1,9 +1,11 @@
+import signal
 import socket
 import subprocess
 import sys
 
 import psutil
 
+from pemwatch.infra.services import Mosquitto
 from pemwatch.streams.connection import KafkaSettings
 from tests.support.workers import records
 
@@ -33,3 +35,11 @@ def test_services_says_so_when_a_port_is_taken(pemwatch, tmp_path):
         done = pemwatch("services", "--data-dir", tmp_path, *ports, check=False)
     assert done.returncode == 1
     assert "InfluxDB cannot have port" in done.stderr
+
+
+def test_a_server_that_will_not_stop_is_killed(tmp_path, monkeypatch):
+    monkeypatch.setattr("pemwatch.infra.services.STOP_TIMEOUT_S", 0.1)
+    with Mosquitto(tmp_path) as server:
+        process = server.process
+        process.send_signal(signal.SIGSTOP)
+    assert process.returncode == -signal.SIGKILL
