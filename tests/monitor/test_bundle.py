@@ -21,7 +21,7 @@ def test_a_shipped_bundle_is_small_has_every_view_and_says_that_it_saw_only_simu
     bundle = Bundle.load(name)
     assert (BUILT_IN / f"{name}.pemwatch").stat().st_size < 2_000_000
     assert None not in (bundle.wfa, bundle.rules, bundle.baseline)
-    assert "simulated" in bundle.card.trained_on.lower()
+    assert "simulator only, no measured data" in bundle.card.trained_on
     assert bundle.profile == Profile.read(name)
 
 
