@@ -39,13 +39,7 @@ class Recording:
             if lacking := [name for name in names if name not in table.columns]:
                 raise PemwatchError(f"the frame has no column for {', '.join(lacking)}")
             if times is None:
-                times = (
-                    table["time"]
-                    if "time" in table
-                    else table.index
-                    if table.index.dtype.kind == "M"
-                    else None
-                )
+                times = table.get("time", table.index if table.index.dtype.kind == "M" else None)
             table = table[names]
         values = np.asarray(table, float)
         rows = np.arange(len(values))

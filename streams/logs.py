@@ -20,6 +20,8 @@ class _Quiet(logging.Filter):
     def filter(self, record: logging.LogRecord) -> bool:
         if record.levelno < logging.WARNING:
             return True
+        if "GroupCoordinatorNotAvailable" in record.getMessage():
+            return False  # a new Kafka is still making its offsets topic
         # Ours differ by their fields, the libraries' by where they come from.
         kind = (record.pathname, record.lineno, record.getMessage() if record.name.startswith(OURS) else "")
         now = time.monotonic()
