@@ -46,8 +46,8 @@ class Intake:
                 message = self._decoder.decode(record.value or b"")
                 self._apply(batch, message, record)
             except BadMessage as error:
-                sender = (message.stack, message.replay) if message else error.sender
-                batch.outputs.rejections.append(self.rejection(record, str(error), *sender or ()))
+                stack, replay = (message.stack, message.replay) if message else error.sender
+                batch.outputs.rejections.append(self.rejection(record, str(error), stack, replay))
 
     def take_recordings(self, batch: Batch, recordings: Iterable[Recording]) -> None:
         for recording in recordings:

@@ -70,7 +70,7 @@ class Decoded(msgspec.Struct, gc=False):
 class BadMessage(ValueError):
     """Its text is the reason in the rejection. `sender` is the stack and replay named, if it got that far."""
 
-    def __init__(self, reason: str, sender: tuple[str, str | None] | None = None) -> None:
+    def __init__(self, reason: str, sender: tuple[str, str | None] = ("", None)) -> None:
         super().__init__(reason)
         self.sender = sender
 
