@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from ..arrays import Bools, Floats
+from ..arrays import Bools, Floats, Ints
 from ..profile import Profile
 from .baseline import CLEAR, BaselineAnswer
 from .evidence import combine
@@ -63,26 +63,46 @@ def judge(
     codes = np.where(score < CLEAR, healthy, np.where(flagged, anomaly, unsure))
     confidence = baseline_confidence(np.where(np.isnan(score), 1, score))
     if beliefs is not None:
-        is_fault = np.array([state.fault for state in profile.states])
-        if signatures and profile.load:
-            load = values[:, profile.sensor_names.index(profile.load), None]
-            beliefs = beliefs * ~((load < signatures.loads[0]) | (load > signatures.loads[1]))
-        if baseline and len(rows := np.flatnonzero(flagged & running)):
-            beliefs = beliefs.copy()
-            if signatures:
-                kept = beliefs[rows] * signatures.fit(baseline, rows, read_windows)
-                beliefs[rows] = kept / np.maximum(kept.sum(1, keepdims=True), LEAST_SUPPORT)
-            else:  # nothing says what a healthy state may look like, so none excuses a departure
-                beliefs[rows] *= is_fault
-        best, belief = beliefs.argmax(1), beliefs.max(1)
+        is_fault = _is_fault(profile)
+        beliefs = _ruled_in(beliefs, profile, signatures, values, baseline, flagged & running, read_windows)
+        best: Ints = beliefs.argmax(1)
+        belief: Floats = beliefs.max(1)
         sure = belief >= np.where(full & (wfa is not None), SURE, SURE_BY_RULES)
         if baseline and signatures and is_fault[best].any():
             # The classifiers know the fleet; only the baseline knows what is usual for this stack.
-            sure &= signatures.bear_out(best, baseline.departures, values) | np.isnan(score)
-        named: Bools = np.where(is_fault[best], sure, (belief > 0) & ((beliefs * is_fault).sum(1) < DOUBT))
+            sure &= signatures.bear_out(best, baseline, values)
+        in_fault: Floats = (beliefs * is_fault).sum(1)
+        named = np.where(is_fault[best], sure, (belief > 0) & (in_fault < DOUBT))
         codes = np.where(named, best, np.where((belief > 0) & ~flagged, unsure, codes))
         confidence = np.where(named, belief, confidence)
     verdicts: list[Verdict] = [("fault" if one.fault else "healthy", one.name) for one in profile.states]
     verdicts += NAMELESS
     codes, confidence = np.where(running, codes, off), np.where(running, confidence, 1.0)
     return [verdicts[code] for code in codes.tolist()], confidence
+
+
+def _ruled_in(
+    beliefs: Floats,
+    profile: Profile,
+    signatures: Signatures | None,
+    values: Floats,
+    baseline: BaselineAnswer | None,
+    flagged: Bools,
+    read_windows: WindowReader,
+) -> Floats:
+    """The (n, states) beliefs, less those that the load or the baseline's departures rule out."""
+    if signatures and profile.load:
+        load = values[:, profile.sensor_names.index(profile.load), None]
+        beliefs = beliefs * ~((load < signatures.loads[0]) | (load > signatures.loads[1]))
+    if baseline and len(rows := np.flatnonzero(flagged)):
+        beliefs = beliefs.copy()
+        if signatures:
+            kept = beliefs[rows] * signatures.fit(baseline, rows, read_windows)
+            beliefs[rows] = kept / np.maximum(kept.sum(1, keepdims=True), LEAST_SUPPORT)
+        else:  # nothing says what a healthy state may look like, so none excuses a departure
+            beliefs[rows] *= _is_fault(profile)
+    return beliefs
+
+
+def _is_fault(profile: Profile) -> Bools:
+    return np.array([state.fault for state in profile.states])

@@ -44,9 +44,10 @@ class Signatures:
             fits[passing] &= ~(moved[:, None] < self.least_motion)
         return fits | everyday
 
-    def bear_out(self, states: Ints, departures: Floats, values: Floats) -> Bools:
-        """(m,) whether each row shows its state's marks. Sensors that are missing cannot be asked to."""
-        return _marked(self.marks[states] * ~np.isnan(values), departures)
+    def bear_out(self, states: Ints, baseline: BaselineAnswer, values: Floats) -> Bools:
+        """(n,) whether each row shows its state's marks, on the sensors that the baseline can judge."""
+        judged = ~np.isnan(values + baseline.expected + baseline.score[:, None])
+        return _marked(self.marks[states] * judged, baseline.departures)
 
 
 def _marked(marks: Floats, departures: Floats) -> Bools:

@@ -95,7 +95,7 @@ def test_a_departure_that_no_trained_state_shows_is_an_anomaly_naming_its_sensor
 
 
 @pytest.mark.parametrize("change", [np.nan, 1e5])
-@pytest.mark.parametrize("sensor", ["anode_inlet_pressure_1", "primary_water_inlet_flow_1"])
+@pytest.mark.parametrize("sensor", ["anode_inlet_pressure_1", "primary_water_inlet_flow_1", "current"])
 @pytest.mark.parametrize("faults", [[], ["hydrogen_leak"], ["membrane_drying"]])
 def test_a_lost_sensor_is_a_sensor_problem_and_diagnosis_goes_on(ec100, faults, sensor, change):
     alerts = run(ec100, changed(one_stack(*faults or ["normal"]), sensor, change, start=200)).alerts
