@@ -9,9 +9,9 @@ import numpy as np
 from msgspec import structs
 
 from pemwatch.models import Bundle, Profile, Recording
-from pemwatch.models.training.evaluation import evaluate
-from pemwatch.models.training.operations import Operations
 from pemwatch.models.training.recipe import train_bundle
+from pemwatch.models.training.scoring.evaluation import evaluate
+from pemwatch.models.training.scoring.operations import Operations
 from pemwatch.replay.simulator import PLANTS, simulate, training_set
 
 Figures = dict[str, float]

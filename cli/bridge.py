@@ -12,9 +12,9 @@ from ..streams.adapters.mqtt import Bridge, MqttSettings
 from ..streams.connection import KafkaSettings
 from ..streams.logs import configure_logs
 from ..streams.topics import Topics
-from .credentials import EXISTING_FILE, read_secret, tls_context
-from .endpoint_options import check_url
-from .kafka_options import kafka_options
+from .options.credentials import EXISTING_FILE, read_secret, tls_context
+from .options.endpoint import check_url
+from .options.kafka import kafka_options
 
 PASSWORD_VARIABLE = "PEMWATCH_MQTT_PASSWORD"
 PORTS = {"mqtt": 1883, "mqtts": 8883}

@@ -7,8 +7,8 @@ from ..models.files import check_writable
 from ..models.profile import Profile
 from ..replay import figshare, loughborough
 from ..replay.logs import write_log
-from .options import force_option
-from .terminal import progress, remarks, results
+from .options.common import force_option
+from .output.terminal import progress, remarks, results
 
 
 @click.command()

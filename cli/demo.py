@@ -19,10 +19,10 @@ from ..replay.spool import Spool
 from ..web.fleet import FleetView
 from ..web.page import page_app
 from ..web.server import USUAL_PORT, address, listen, serving
-from .log_options import log_options
-from .message_line import message_line
-from .options import model_option
-from .terminal import progress, remarks
+from .options.common import model_option
+from .options.logs import log_options
+from .output.message_line import message_line
+from .output.terminal import progress, remarks
 
 FLEET_SPEED = 5
 REPLAY_S = 30

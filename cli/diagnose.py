@@ -11,10 +11,10 @@ from ..models import Bundle, Monitor
 from ..models.files import check_writable
 from ..models.monitor.messages import Outputs
 from ..replay.logs import LogOptions, find_files, read_logs
-from .log_options import log_options
-from .options import every_option, force_option, json_option, model_option, report_option
-from .summary import Summary
-from .terminal import progress
+from .options.common import every_option, force_option, json_option, model_option, report_option
+from .options.logs import log_options
+from .output.incidents import Summary
+from .output.terminal import progress
 
 CHANGES_ONLY = sys.maxsize
 LARGE_BYTES = 3_000_000

@@ -7,12 +7,12 @@ import msgspec
 
 from ..models import Bundle
 from ..models.files import check_writable
-from ..models.training import evaluation
+from ..models.training.scoring import evaluation
 from ..replay.logs import LogOptions, read_whole
-from .evaluation_summary import print_evaluation
-from .log_options import log_options
-from .options import force_option, json_option, model_option, report_option
-from .terminal import progress, tracked
+from .options.common import force_option, json_option, model_option, report_option
+from .options.logs import log_options
+from .output.scores import print_evaluation
+from .output.terminal import progress, tracked
 
 
 @click.command(epilog="Example: pemwatch evaluate test-logs/ --model plant.pemwatch --report scores.html")

@@ -11,9 +11,9 @@ from ..replay.exporter import Stretch, fetch, find_incident, labelled
 from ..replay.logs import check_log_path, state_name, write_log
 from ..streams.connection import KafkaSettings
 from ..streams.topics import Topics
-from .kafka_options import kafka_options
-from .options import force_option, model_option
-from .terminal import progress, remarks, results
+from .options.common import force_option, model_option
+from .options.kafka import kafka_options
+from .output.terminal import progress, remarks, results
 
 LEAD_WINDOWS = 2  # one to fill the network's window, and one that it sees as healthy
 

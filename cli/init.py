@@ -9,9 +9,9 @@ import click
 from ..models.files import check_writable, whole_file
 from ..replay.drafting import Draft, StateSource, draft_profile
 from ..replay.logs import LogOptions
-from .log_options import log_options
-from .options import force_option
-from .terminal import progress, remarks
+from .options.common import force_option
+from .options.logs import log_options
+from .output.terminal import progress, remarks
 
 
 @click.command()

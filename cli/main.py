@@ -2,10 +2,14 @@
 
 import gc
 import importlib
+import os
 import sys
 from typing import Any
 
 import click
+
+# The arrays are too small to gain from threads, which spin, and on a busy machine slow training down.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 COMMANDS = {
     "demo": "Watch a simulated fleet on a live page.",
@@ -90,5 +94,4 @@ def main() -> None:
     Every option is also an environment variable: --broker is PEMWATCH_BROKER.
     """
     # Batches make many short-lived objects and few cycles, so the collector need seldom run.
-    gc.freeze()
     gc.set_threshold(50_000)

@@ -13,11 +13,11 @@ from ..streams.adapters.endpoint import Endpoint
 from ..streams.adapters.influx import DEFAULT_RETENTION, InfluxSettings, InfluxSink
 from ..streams.connection import KafkaSettings
 from ..streams.topics import PARTITIONS, Topics
-from .endpoint_options import endpoint_options
-from .influx_options import influx_options
-from .kafka_options import kafka_options
-from .options import every_option, force_option, model_option
-from .terminal import results
+from .options.common import every_option, force_option, model_option
+from .options.endpoint import endpoint_options
+from .options.influx import influx_options
+from .options.kafka import kafka_options
+from .output.terminal import results
 
 
 @click.command()

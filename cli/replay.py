@@ -20,10 +20,10 @@ from ..replay.simulator import Fleet
 from ..replay.spool import Spool
 from ..streams.connection import KafkaSettings
 from ..streams.topics import Topics
-from .kafka_options import kafka_options
-from .log_options import log_options
-from .options import model_option
-from .terminal import progress, remarks, results
+from .options.common import model_option
+from .options.kafka import kafka_options
+from .options.logs import log_options
+from .output.terminal import progress, remarks, results
 
 STACKS = click.IntRange(1, MAX_STACKS)
 

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from .options import force_option, model_option
+from .options.common import force_option, model_option
 
 
 @click.command(epilog="Example: pemwatch rules --model lc60 -o rules.csv")
@@ -25,9 +25,9 @@ def rules(model: str, profile: str | None, written: bool, output: Path | None, f
     from ..models.errors import PemwatchError
     from ..models.files import whole_file
     from ..models.profile import Profile
-    from ..models.training.rule_fitting import fit_rules
-    from ..models.training.rule_table import as_csv, as_text, table_rows
-    from .terminal import remarks
+    from ..models.training.rules.fitting import fit_rules
+    from ..models.training.rules.table import as_csv, as_text, table_rows
+    from .output.terminal import remarks
 
     base = fit_rules([], Profile.read(profile)) if profile else Bundle.load(model).rules
     if base is None:

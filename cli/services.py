@@ -15,7 +15,7 @@ from ..infra.services_kafka import Kafka
 from ..models.errors import PemwatchError
 from ..streams.connection import KafkaSettings
 from ..streams.topics import Topics
-from .terminal import remarks, results
+from .output.terminal import remarks, results
 
 PORT = click.IntRange(0, 65535)
 

@@ -7,8 +7,8 @@ import click
 from ..models.profile import Profile
 from ..replay import simulator
 from ..replay.logs import check_log_path, write_log
-from .options import force_option
-from .terminal import progress, remarks, tracked
+from .options.common import force_option
+from .output.terminal import progress, remarks, tracked
 
 MOST_READINGS = 10_000_000  # they are held in memory, at about 220 bytes each
 

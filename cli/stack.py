@@ -9,8 +9,8 @@ from ..models.monitor.readings import BadMessage, Command, check_name
 from ..streams.connection import KafkaSettings
 from ..streams.publisher import Publisher
 from ..streams.topics import Topics
-from .kafka_options import kafka_options
-from .terminal import remarks
+from .options.kafka import kafka_options
+from .output.terminal import remarks
 
 SEND_WITHIN_S = 20
 

@@ -8,16 +8,16 @@ import click
 from ..models import Bundle, PemwatchError, Profile, Recording
 from ..models.bundle import Card
 from ..models.files import check_writable
-from ..models.training.evaluation import evaluate, headline
 from ..models.training.recipe import describe, rows_by_state, train_bundle
 from ..models.training.refitting import refit_bundle
-from ..models.training.splits import Split, split_by_stack
+from ..models.training.scoring.evaluation import evaluate, headline
+from ..models.training.scoring.splits import Split, split_by_stack
 from ..replay.logs import LogOptions, read_whole
 from ..replay.simulator import PLANTS, simulate, training_set
-from .evaluation_summary import print_evaluation
-from .log_options import log_options
-from .options import force_option
-from .terminal import progress, remarks, results, tracked
+from .options.common import force_option
+from .options.logs import log_options
+from .output.scores import print_evaluation
+from .output.terminal import progress, remarks, results, tracked
 
 TEST_STACKS, TEST_SAMPLES, TEST_SEED = 60, 1200, 2000
 

@@ -11,10 +11,10 @@ from ..models.profile import Severity
 from ..streams.connection import KafkaSettings
 from ..streams.following import follow
 from ..streams.topics import Topics
-from .kafka_options import kafka_options
-from .message_line import message_line
-from .options import json_option
-from .terminal import remarks
+from .options.common import json_option
+from .options.kafka import kafka_options
+from .output.message_line import message_line
+from .output.terminal import remarks
 
 SEVERITIES = get_args(Severity)
 

@@ -20,11 +20,11 @@ from ..streams.worker import Worker
 from ..web.fleet import FleetView
 from ..web.page import page_app
 from ..web.server import USUAL_PORT, address, listen, serving
-from .alertmanager_options import alertmanager_options
-from .influx_options import influx_options
-from .kafka_options import kafka_options
 from .main import INTERRUPTED
-from .options import every_option, model_option
+from .options.alertmanager import alertmanager_options
+from .options.common import every_option, model_option
+from .options.influx import influx_options
+from .options.kafka import kafka_options
 
 PAGE_HISTORY_BYTES = 8 << 20
 STOP_WITHIN_S = 8

@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+os.environ["OMP_NUM_THREADS"] = "1"  # as in the command; before NumPy and PyTorch load
+
 pytest_plugins = ["tests.support.servers", "tests.support.workers"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

@@ -6,7 +6,7 @@ from typing import get_args
 import click
 import torch
 
-from pemwatch.cli.log_options import log_options
+from pemwatch.cli.options.logs import log_options
 from pemwatch.models import PemwatchError, Profile
 from pemwatch.replay.logs import LogOptions, read_whole
 

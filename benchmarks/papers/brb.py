@@ -13,13 +13,13 @@ import numpy as np
 from pemwatch.models import PemwatchError, Profile, Recording
 from pemwatch.models.arrays import Floats
 from pemwatch.models.profile import Rule
-from pemwatch.models.training.rule_completion import Owa, complete_rules, with_written
-from pemwatch.models.training.rule_evolution import train_by_evolution
-from pemwatch.models.training.rule_examples import Examples, draw_examples
-from pemwatch.models.training.rule_fitting import EXAMPLES_A_STATE, fit_rules
-from pemwatch.models.training.rule_gradient import train_by_gradient
-from pemwatch.models.training.rule_graph import PUBLISHED, GraphSettings
-from pemwatch.models.training.scores import score_probabilities, scored_rows, true_states
+from pemwatch.models.training.rules.completion import Owa, complete_rules, with_written
+from pemwatch.models.training.rules.evolution import train_by_evolution
+from pemwatch.models.training.rules.examples import Examples, draw_examples
+from pemwatch.models.training.rules.fitting import EXAMPLES_A_STATE, fit_rules
+from pemwatch.models.training.rules.gradient import train_by_gradient
+from pemwatch.models.training.rules.graph import PUBLISHED, GraphSettings
+from pemwatch.models.training.scoring.scores import score_probabilities, scored_rows, true_states
 from pemwatch.models.views.rule_grid import RuleGrid
 from pemwatch.models.views.rules import RuleBase
 

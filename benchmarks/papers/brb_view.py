@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from pemwatch.models.training.rule_completion import complete_rules
-from pemwatch.models.training.rule_table import as_csv, table_rows
+from pemwatch.models.training.rules.completion import complete_rules
+from pemwatch.models.training.rules.table import as_csv, table_rows
 
 from .experiment import Results, Trial
 

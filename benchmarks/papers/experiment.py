@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Literal, TypeVar
 
 from pemwatch.models import PemwatchError, Profile, Recording
-from pemwatch.models.training.scores import Scores
-from pemwatch.models.training.splits import Split, split_by_stack
+from pemwatch.models.training.scoring.scores import Scores
+from pemwatch.models.training.scoring.splits import Split, split_by_stack
 from pemwatch.replay.simulator import simulate, training_set
 
 Budget = Literal["small", "quick", "full"]  # a check that it runs; minutes; the product's own settings

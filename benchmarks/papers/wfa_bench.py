@@ -8,8 +8,8 @@ from sklearn.ensemble import RandomForestClassifier
 
 from pemwatch.models import PemwatchError, Profile, Recording
 from pemwatch.models.arrays import Floats, Ints
-from pemwatch.models.training.fitting import DEFAULT, Schedule, fit_network
-from pemwatch.models.training.scores import Scores, score_probabilities, scored_rows, true_states
+from pemwatch.models.training.network.fitting import DEFAULT, Schedule, fit_network
+from pemwatch.models.training.scoring.scores import Scores, score_probabilities, scored_rows, true_states
 from pemwatch.models.training.signature_fitting import windows_of
 from pemwatch.models.views.wfa import Wfa
 

@@ -10,11 +10,11 @@ from matplotlib.figure import Figure
 from torch import nn
 
 from pemwatch.models.arrays import Floats
-from pemwatch.models.training.examples import Examples
-from pemwatch.models.training.export import export
-from pemwatch.models.training.fitting import Schedule, fit_network, train
-from pemwatch.models.training.network import PUBLISHED, SMALL, Network, Size, input_stage
-from pemwatch.models.training.scores import Scores, score_probabilities
+from pemwatch.models.training.network.examples import Examples
+from pemwatch.models.training.network.export import export
+from pemwatch.models.training.network.fitting import Schedule, fit_network, train
+from pemwatch.models.training.network.layers import PUBLISHED, SMALL, Network, Size, input_stage
+from pemwatch.models.training.scoring.scores import Scores, score_probabilities
 
 from .experiment import Results, Trial, columns
 from .wfa_bench import Predict, predictor, random_forest, schedule, scored, stacked_windows

@@ -7,9 +7,9 @@ import numpy as np
 
 from pemwatch.models import PemwatchError, Recording
 from pemwatch.models.arrays import Floats
-from pemwatch.models.training.examples import Disturbances
-from pemwatch.models.training.fitting import fit_network
-from pemwatch.models.training.scores import true_states
+from pemwatch.models.training.network.examples import Disturbances
+from pemwatch.models.training.network.fitting import fit_network
+from pemwatch.models.training.scoring.scores import true_states
 from pemwatch.replay.loughborough import CLUSTERS, PAPER_COUNTS, WATER_SENSORS, label_records, mape
 from pemwatch.replay.simulator import simulate
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from pemwatch.models.training.network import POOL, PUBLISHED, Convolution
+from pemwatch.models.training.network.layers import POOL, PUBLISHED, Convolution
 
 WIDTH = 64
 

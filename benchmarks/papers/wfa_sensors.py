@@ -8,8 +8,8 @@ import numpy as np
 
 from pemwatch.models import Recording
 from pemwatch.models.arrays import Floats
-from pemwatch.models.training.fitting import fit_network
-from pemwatch.models.training.scores import score_probabilities, true_states
+from pemwatch.models.training.network.fitting import fit_network
+from pemwatch.models.training.scoring.scores import score_probabilities, true_states
 from pemwatch.models.training.signature_fitting import windows_of
 from pemwatch.models.views.wfa import BINS
 from pemwatch.replay.simulator import PLANTS

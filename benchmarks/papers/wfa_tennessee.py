@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from pemwatch.models import PemwatchError, Profile
-from pemwatch.models.training.evaluation import Evaluation
-from pemwatch.models.training.fitting import fit_network
+from pemwatch.models.training.network.fitting import fit_network
+from pemwatch.models.training.scoring.evaluation import Evaluation
 from pemwatch.replay.logs import read_whole
 
 from ..own_plant import TE_ONSET_ROW

@@ -12,8 +12,8 @@ from platformdirs import user_cache_path
 
 from pemwatch.infra.services import free_port
 from pemwatch.models import Bundle
-from pemwatch.models.training.fitting import Schedule, fit_network
-from pemwatch.models.training.network import PUBLISHED
+from pemwatch.models.training.network.fitting import Schedule, fit_network
+from pemwatch.models.training.network.layers import PUBLISHED
 from pemwatch.replay.simulator import simulate
 from pemwatch.streams.topics import Topics
 

@@ -11,13 +11,13 @@ from ..bundle import Bundle, Card
 from ..errors import PemwatchError
 from ..profile import Profile
 from ..recording import Recording
-from .baseline_fitting import fit_baseline
-from .rule_fitting import fit_rules
-from .scores import true_states
+from .baseline.fitting import fit_baseline
+from .rules.fitting import fit_rules
+from .scoring.scores import true_states
 from .signature_fitting import fit_signatures
 
 if TYPE_CHECKING:
-    from .fitting import Schedule
+    from .network.fitting import Schedule
 
 Progress = Callable[[float], None]  # takes the share done, 0 to 1
 
@@ -42,7 +42,7 @@ def train_bundle(
         rules = fit_rules([], profile, seed=seed) if profile.rules else None
         return Bundle(profile, rules=rules, baseline=fit_baseline(recordings, profile), card=card)
 
-    from .fitting import DEFAULT, fit_network  # first, so that a missing PyTorch is told at once
+    from .network.fitting import DEFAULT, fit_network  # first, so that a missing PyTorch is told at once
 
     labelled = [_labelled(recording, profile) for recording in recordings]
     healthy = any(not s.fault for s in profile.states if s.name in rows_by_state(labelled, profile))

@@ -12,9 +12,9 @@ from ..profile import Attribute, Profile
 from ..recording import Recording
 from ..views.baseline import Baseline
 from ..views.rules import RuleBase
-from .baseline_fitting import fit_baseline
-from .operations import healthy_and_faulty
+from .baseline.fitting import fit_baseline
 from .recipe import check_labels, describe
+from .scoring.operations import healthy_and_faulty
 from .signature_fitting import windows_of
 
 MOST_WINDOWS = 5000

@@ -10,7 +10,7 @@ from ..profile import Profile
 from ..recording import Recording
 from ..views.baseline import BLOCK, Baseline
 from ..views.signatures import Signatures, motion, within
-from .scores import true_states
+from .scoring.scores import true_states
 
 MOST_WINDOWS = 300_000
 RARE = 1e-4  # the share of a state's samples left outside its range, on each side

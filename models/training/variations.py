@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..arrays import Floats, Ints
-from .examples import Examples
+from .network.examples import Examples
 
 WINDOWS_FOR_A_MEAN = 256
 BLENDED_SHARE = 0.7

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from pemwatch.models import Bundle, Monitor, PemwatchError, Profile, Recording
 from pemwatch.models.profile import Running, Sensor, State
 from pemwatch.models.recording import UNDATED_START_MS as START_MS
-from pemwatch.models.training.baseline_fitting import fit_baseline
+from pemwatch.models.training.baseline.fitting import fit_baseline
 from pemwatch.models.views.baseline import Baseline
 
 CURRENT, VOLTAGE, AIR, HEAT, PRESSURE = range(5)

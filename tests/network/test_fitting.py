@@ -5,9 +5,9 @@ import pytest
 
 from pemwatch.models import PemwatchError, Profile, Recording
 from pemwatch.models.profile import Running, Sensor, State
-from pemwatch.models.training.examples import Disturbances, Examples
-from pemwatch.models.training.fitting import Schedule, fit_network
-from pemwatch.models.training.network import SMALL
+from pemwatch.models.training.network.examples import Disturbances, Examples
+from pemwatch.models.training.network.fitting import Schedule, fit_network
+from pemwatch.models.training.network.layers import SMALL
 from pemwatch.models.training.sampling import Sampler
 from pemwatch.models.training.variations import Variations
 

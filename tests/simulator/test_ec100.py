@@ -4,7 +4,7 @@ from sklearn.ensemble import RandomForestClassifier
 
 from pemwatch.models.errors import PemwatchError
 from pemwatch.models.profile import Profile
-from pemwatch.models.training.scores import score_probabilities, scored_rows, true_states
+from pemwatch.models.training.scoring.scores import score_probabilities, scored_rows, true_states
 from pemwatch.replay.simulator import PLANTS, Fleet, simulate
 
 PROFILE = Profile.read("ec100")

@@ -9,7 +9,7 @@ import numpy as np
 
 from pemwatch.models import Bundle, Monitor, Outputs, Profile, Recording
 from pemwatch.models.profile import Running, Sensor
-from pemwatch.models.training.baseline_fitting import fit_baseline
+from pemwatch.models.training.baseline.fitting import fit_baseline
 
 START_MS = 1_800_000_000_000
 PROFILE = Profile(

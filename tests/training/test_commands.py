@@ -7,7 +7,7 @@ from click.testing import CliRunner
 
 from pemwatch.cli.main import main
 from pemwatch.models import Bundle
-from pemwatch.models.training import fitting
+from pemwatch.models.training.network import fitting
 from pemwatch.replay.logs import read_whole, write_log
 from pemwatch.replay.simulator import simulate
 

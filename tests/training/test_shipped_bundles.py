@@ -8,9 +8,9 @@ import pytest
 from benchmarks import operations
 from pemwatch.models import Bundle, Monitor, Profile
 from pemwatch.models.bundle import BUILT_IN
-from pemwatch.models.training.evaluation import evaluate
-from pemwatch.models.training.fitting import Schedule
+from pemwatch.models.training.network.fitting import Schedule
 from pemwatch.models.training.refitting import refit_bundle
+from pemwatch.models.training.scoring.evaluation import evaluate
 from pemwatch.replay.logs import read_whole
 from pemwatch.replay.simulator import PLANTS, simulate
 

@@ -1,0 +1,1 @@
+"""Fitting the healthy baseline, in NumPy alone."""

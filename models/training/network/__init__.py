@@ -1,0 +1,1 @@
+"""The WFA network: its layers, its training and its ONNX form."""

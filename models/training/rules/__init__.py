@@ -1,0 +1,1 @@
+"""Completing and training a belief rule base."""

@@ -1,0 +1,39 @@
+"""The default recipe for a rule base: complete the written rules, then train them on any labels."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from ...errors import PemwatchError
+from ...profile import Profile
+from ...recording import Recording
+from ...views.rules import RuleBase
+from .completion import complete_rules
+from .examples import draw_examples, with_gaps
+
+EXAMPLES_A_STATE = 10_000
+MAX_EXAMPLE_FIRINGS = 16_000_000  # examples times the rules that each fires: about 130 MB
+
+
+def fit_rules(
+    recordings: Iterable[Recording],
+    profile: Profile,
+    *,
+    seed: int = 0,
+    progress: Callable[[float], None] | None = None,
+) -> RuleBase:
+    """Labels of two states or more train the table, which takes PyTorch. Completing it takes NumPy alone."""
+    rules = complete_rules(profile, seed=seed)
+    affordable = MAX_EXAMPLE_FIRINGS // 2 ** len(profile.attributes) // len(profile.states)
+    examples = draw_examples(recordings, profile, each=min(EXAMPLES_A_STATE, affordable), seed=seed)
+    if len(np.unique(examples.states)) > 1:
+        from .gradient import train_by_gradient
+
+        return train_by_gradient(rules, with_gaps(examples, profile, seed), progress=progress)
+    healthy = np.array([not state.fault for state in profile.states])
+    if not profile.rules or (healthy.any() and not healthy[rules.parameters.beliefs.argmax(0)].any()):
+        raise PemwatchError(
+            f"no rule of profile {profile.name} ranks a healthy state first, so every reading would be "
+            "a fault: write a rule for healthy running, or train on labelled logs"
+        )
+    return rules
