@@ -28,7 +28,7 @@ class FleetView:
     """
 
     def __init__(
-        self, profile: Profile, *, history_bytes: int = 16 << 20, most_rows: int = 720, whole: bool = False
+        self, profile: Profile, *, history_bytes: int = 8 << 20, most_rows: int = 720, whole: bool = False
     ) -> None:
         self.profile = profile
         self.runs: dict[str, dict[str, Track]] = {LIVE: {}}

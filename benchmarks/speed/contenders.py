@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+import torch
 from platformdirs import user_cache_path
 
 from pemwatch.infra.services import free_port
@@ -35,6 +36,7 @@ def worker(*options: str) -> Contender:
 
 def published_size_bundle(folder: Path) -> str:
     """The shipped bundle with a network of the paper's size, trained only briefly: weights cost no time."""
+    torch.set_num_threads(1)  # the driver may have one core
     shipped, path = Bundle.load(), folder / "published.pemwatch"
     recordings = simulate(stacks=20, samples=700)
     network = fit_network(

@@ -35,7 +35,7 @@ def rule_speedup(rows: int) -> float:
 
 
 def write_long_log(path: Path, rows: int) -> Path:
-    """One stack's everyday running: simulated hours, laid end to end."""
+    """Simulated stacks' hours, end to end under one name. The joins make it about half anomalous."""
     hour = min(rows, 3600)
     recordings = simulate(stacks=-(-rows // hour), samples=hour, seed=2000, state="normal")
     hours = [replace(one, stack="bus", times=one.times + 1000 * hour * i) for i, one in enumerate(recordings)]

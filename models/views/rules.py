@@ -40,10 +40,11 @@ def infer(firing: Firing, fired: Parameters) -> tuple[Any, Any]:
     """
     beliefs, weights, attribute_weights = fired
     count = weights.shape[1]
-    powers = firing.matches ** attribute_weights[:, None, None]
-    activation, *others = [powers[a] for a in reversed(range(len(powers))) if not firing.missing[a]]
+    powers = (firing.matches ** attribute_weights[:, None, None])[:, :, None]
+    first, *others = [powers[a] for a in reversed(range(len(powers))) if not firing.missing[a]]
+    activation = first[:, 0]
     for power in others:
-        activation = (power[:, None] * activation).reshape(-1, count)
+        activation = (power * activation).reshape(-1, count)
     if any(firing.missing):
         # A missing attribute matches all its levels equally, and shows as ignorance (Yang et al. 2006).
         weights = weights.reshape(-1, *activation.shape)
@@ -96,13 +97,13 @@ class RuleBase:
 
 
 def _strongest(rules: Ints, weights: Floats) -> tuple[Ints, Floats]:
-    """Of (M, n) rules with (n, M) weights, the strongest few. Far quicker than sorting."""
-    left = weights.copy()
-    rows = np.arange(len(left))
-    slots = np.empty((REPORTED_RULES, len(left)), np.intp)
-    strengths = np.empty(slots.shape, np.float32)
-    for place in range(REPORTED_RULES):
-        slots[place] = slot = left.argmax(1)
-        strengths[place] = left[rows, slot]
-        left[rows, slot] = 0
-    return rules[slots, rows].T, strengths.T
+    """Of (M, n) rules with (n, M) weights, the strongest few.
+
+    A positive float sorts as its bits do, so one plain sort of weight and rule side by side finds both.
+    """
+    pairs = np.zeros((len(weights), max(len(rules), REPORTED_RULES), 2), "<i4")
+    pairs[:, : len(rules), 0] = rules.T
+    pairs[:, : len(rules), 1] = weights.view(np.int32)
+    pairs.view("<i8")[..., 0].sort()
+    strongest = pairs[:, : -REPORTED_RULES - 1 : -1]
+    return strongest[..., 0], strongest[..., 1].view(np.float32)
