@@ -27,11 +27,13 @@ NAMELESS: list[Verdict] = [("healthy", None), ("anomaly", None), ("unsure", None
 def fuse(full: Bools, network: Floats | None, rules: Floats | None) -> Floats | None:
     """(n, states) beliefs, combined by evidential reasoning; zero in a row that neither one answers."""
     if network is None:
-        return rules
+        return None if rules is None else rules.astype(float)
     if rules is None:
         return network * full[:, None]
     weight = full * NETWORK_WEIGHT
-    return combine(np.stack([weight, 1 - weight], 1), np.stack([network, rules], 1))
+    combined = combine(np.stack([weight, 1 - weight], 1), np.stack([network, rules], 1))
+    # A weight of zero still rounds, and a row must not depend on whether the network ran for its neighbours.
+    return np.where(full[:, None], combined, rules).astype(float)
 
 
 def baseline_confidence(score: Floats) -> Floats:

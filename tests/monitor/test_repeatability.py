@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from pemwatch.models import Bundle, Monitor, PemwatchError
 from pemwatch.models.profile import Sensor
+from pemwatch.models.views.fusion import fuse
 from pemwatch.replay.simulator import simulate
 from tests.support.rig import PROFILE, START_MS, Topic, as_published, readings, rig_bundle
 
@@ -113,3 +114,10 @@ def test_a_second_core_changes_no_byte(bundle, fleet, offline, monkeypatch):
     monkeypatch.setattr("pemwatch.models.recording.PIECE_ROWS", 500)
     pieces = Monitor(bundle, every=1).run(fleet, second_core=True)
     assert as_published(message for outputs, _ in pieces for message in outputs) == offline
+
+
+def test_a_row_without_a_full_window_is_fused_alike_beside_full_ones():
+    network, rules = np.random.default_rng(0).dirichlet(np.ones(5), (2, 200)).astype(np.float32)
+    full = np.arange(200) == 0
+    beside, alone = fuse(full, network, rules)[1:], fuse(full[1:], None, rules[1:])
+    assert (beside.dtype, beside.tolist()) == (alone.dtype, alone.tolist())
