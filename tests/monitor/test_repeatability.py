@@ -15,6 +15,14 @@ from pemwatch.replay.simulator import simulate
 from tests.support.rig import PROFILE, START_MS, Topic, as_published, readings, rig_bundle
 
 
+@pytest.fixture(scope="module", autouse=True)
+def unrounded():
+    """Rounding for publication would hide all but one in thousands of the differences in a last bit."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("pemwatch.models.monitor.diagnoses._rounded", lambda array: array.tolist())
+        yield
+
+
 @pytest.fixture(scope="module")
 def bundle():
     return Bundle.load()
