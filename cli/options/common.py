@@ -1,6 +1,8 @@
 """Options that many commands share."""
 
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -22,3 +24,10 @@ report_option = click.option(
     metavar="OUT.html",
     help="Also write a self-contained report.",
 )
+
+
+def add_options(options: Sequence[Callable[[Any], Any]], command: Callable[..., None]) -> Callable[..., None]:
+    """As if they were written above the command, in this order."""
+    for option in reversed(options):
+        command = option(command)
+    return command

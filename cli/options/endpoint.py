@@ -10,6 +10,7 @@ import click
 
 from ...models.errors import PemwatchError
 from ...streams.adapters.endpoint import Endpoint
+from .common import add_options
 from .credentials import EXISTING_FILE, read_secret, tls_context
 
 Command = Callable[..., None]
@@ -57,7 +58,7 @@ def endpoint_options(name: str, purpose: str) -> Callable[[Command], Command]:
             given = {part: others.pop(f"{name}_{part}") for part in parts}
             command(**{name: endpoint(**given) if given["url"] else None}, **others)
 
-        return functools.reduce(lambda wrapped, option: option(wrapped), reversed(options), with_endpoint)
+        return add_options(options, with_endpoint)
 
     return decorate
 

@@ -10,6 +10,7 @@ import click
 from ...models.errors import PemwatchError
 from ...streams.connection import KafkaSettings
 from ...streams.topics import Topics
+from .common import add_options
 from .credentials import EXISTING_FILE, read_secret, tls_context
 
 PASSWORD_VARIABLE = "PEMWATCH_KAFKA_PASSWORD"
@@ -61,4 +62,4 @@ def kafka_options(command: Callable[..., None]) -> Callable[..., None]:
         kafka = KafkaSettings(broker, tls, kafka_sasl, kafka_username, password)
         command(kafka=kafka, topics=Topics(namespace), **others)
 
-    return functools.reduce(lambda wrapped, option: option(wrapped), reversed(OPTIONS), with_kafka)
+    return add_options(OPTIONS, with_kafka)

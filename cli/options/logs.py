@@ -11,6 +11,7 @@ import click
 from ...replay.logs import LogOptions
 from ...replay.logs.units import MILLISECONDS
 from ..output.terminal import remarks
+from .common import add_options
 
 MOST_REMARKS = 20  # a folder of like files would give the same one for each
 
@@ -108,4 +109,4 @@ def log_options(command: Callable[..., None]) -> Callable[..., None]:
         }
         command(*arguments, log_options=LogOptions(**own, remark=remark), **given)
 
-    return functools.reduce(lambda decorated, option: option(decorated), reversed(_OPTIONS), with_options)
+    return add_options(_OPTIONS, with_options)
